@@ -58,6 +58,14 @@ data_dir = click.option(
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     help="Where to look for datasets before downloading. [default: $SHEAFDGL_DATA]",
 )
+results_folder = click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    default="results",
+    show_default=True,
+    metavar="DIR",
+    help="Where results go, and where finished work is kept.",
+)
 device = click.option("--device", default="auto", show_default=True, metavar="auto|cpu|cuda:K")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
 debug = click.option(

@@ -16,15 +16,6 @@ if TYPE_CHECKING:
     from sheafdgl.experiments.running.study import Entry, Study, Task
     from sheafdgl.experiments.running.workers import Outcome, Pool
 
-results_folder = click.option(
-    "--out",
-    type=click.Path(path_type=Path),
-    default="results",
-    show_default=True,
-    metavar="DIR",
-    help="Where results go, and where finished work is kept.",
-)
-
 
 @click.command("run")
 @click.argument("names", nargs=-1, required=True, metavar="NAME_OR_GLOB...")
@@ -32,7 +23,7 @@ results_folder = click.option(
 @options.registry
 @options.plugins
 @options.data_dir
-@results_folder
+@options.results_folder
 @options.device
 @click.option("--jobs", type=click.IntRange(1), metavar="N", help="Do this many runs at once.")
 @click.option("--ray", metavar="ADDRESS", help="Do the runs on the Ray cluster at this address.")

@@ -10,7 +10,6 @@ import click
 from sheafdgl.cli import options
 from sheafdgl.cli.output import note
 from sheafdgl.cli.progress import above_bar, announce, count, progress_bar, working
-from sheafdgl.cli.run import results_folder
 
 if TYPE_CHECKING:
     from sheafdgl.experiments.tuning.record import Trial
@@ -50,7 +49,7 @@ if TYPE_CHECKING:
 @options.registry
 @options.plugins
 @options.data_dir
-@results_folder
+@options.results_folder
 @options.device
 @click.option("--force", is_flag=True, help="Start the study again.")
 @options.as_json
