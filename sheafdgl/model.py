@@ -100,6 +100,9 @@ class SheafModel(nn.Module):
 
     def _run(self, graph: Hypergraph, features: Tensor, stages: list[Stage] | None) -> Tensor:
         self._check_inputs(graph, features)
+        if self.training and (rate := self.settings.incidence_dropout):
+            chance = torch.rand(graph.num_incidences, device=graph.device)
+            graph = graph.with_incidences(chance >= rate)
         if self.settings.self_loops:
             graph = graph.with_self_loops()
         x = self.encoder(features).unflatten(1, (self.dims.stalk, self.dims.channels))

@@ -65,6 +65,7 @@ class ModelSettings(Strict):
     layers: PositiveInt = 2
     dropout: Rate = 0.5
     input_dropout: Rate = 0.0
+    incidence_dropout: Rate = 0.0
     sheaf_per_layer: bool = False
     self_loops: bool = False
     fused: bool = True

@@ -98,6 +98,7 @@ def after_one_step(**settings):
         *(({}, {key: True}) for key in ("sheaf_per_layer", "self_loops")),
         *(({}, {f"backbone.{key}": True}) for key in ("learn_w1", "layer_norm", "residual")),
         *(({}, {key: 0.3}) for key in ("backbone.restart", "dropout", "input_dropout")),
+        ({}, {"incidence_dropout": 0.3}),
         *(({}, {key: 4}) for key in ("stalk", "channels", "layers")),
         ({}, {"backbone.activation": "elu"}),
     ],
@@ -106,6 +107,22 @@ def after_one_step(**settings):
 def test_each_option_changes_the_result(base, change):
     assert torch.equal(after_one_step(**base), after_one_step(**base))
     assert not torch.allclose(after_one_step(**base), after_one_step(**base, **change), atol=1e-4)
+
+
+@pytest.mark.parametrize("part", EVERY_PART, ids=str)
+def test_incidence_dropout_thins_the_hypergraph_in_training_alone(part):
+    graph, x = example()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", sd.SheafWarning)  # `mlp` has no use for it
+        model, plain = build(incidence_dropout=0.6, **part), build(**part)
+    assert torch.equal(model.eval()(graph, x), plain.eval()(graph, x))
+    torch.manual_seed(1)
+    thinned = graph.with_incidences(torch.rand(graph.num_incidences) >= 0.6)
+    torch.manual_seed(1)
+    logits = model.train()(graph, x)
+    assert_close(logits, plain(thinned, x))
+    logits.sum().backward()
+    assert model.encoder.weight.grad.isfinite().all()
 
 
 @pytest.mark.parametrize("options", [{}, {"restart": 0.25, "residual": True, "learn_w1": True}])

@@ -16,6 +16,7 @@ from sheafdgl.settings import Strict
 from sheafdgl.training.settings import Sampling
 
 PLUGIN_KEYS = ("backbone", "laplacian", "maps", "hyperedge_features", "dataset")
+NEED_HYPERGRAPH = ("self_loops", "incidence_dropout")
 _TABLES: dict[str, type[Strict]] = {"split": Shares, "sampling": Sampling}
 _KEEP_THE_EXPERIMENT = {"runs", "seed", "record_energy"}  # these only measure it differently
 
@@ -176,7 +177,7 @@ def _drop_unused(settings: dict[str, _Setting], catalog: Catalog) -> None:
             settings.pop("normalization", None)
 
     if not getattr(backbone.load(), "uses_hypergraph", True):
-        drop(("self_loops",), "backbone", f"the backbone {backbone.name!r} ignores the hypergraph")
+        drop(NEED_HYPERGRAPH, "backbone", f"the backbone {backbone.name!r} ignores the hypergraph")
     if not getattr(backbone.load(), "uses_sheaf", True):
         if "maps" in settings and not getattr(plugin("maps").load(), "uses_features", True):
             del settings["maps"]  # a fixed sheaf and no sheaf are the same to such a backbone

@@ -165,6 +165,18 @@ class Hypergraph:
         weight = checks.weights(weights, self.num_hyperedges)
         return replace(self, hyperedge_weight=weight.to(self.device))
 
+    def with_incidences(self, keep: Tensor) -> "Hypergraph":
+        """With only the incidences that `keep`, bool [I], marks. Every node and hyperedge stays."""
+        if not isinstance(keep, Tensor) or keep.dtype != torch.bool or keep.ndim != 1:
+            raise InvalidValueError("keep must be a tensor of one bool for each incidence.")
+        _expect_rows(keep, self.num_incidences, "incidence")
+        keep = keep.to(self.device)
+        pattern = Pattern(
+            Groups.of(self.hyperedge[keep], self.num_hyperedges),
+            Groups.of(self.node[keep], self.num_nodes),
+        )
+        return replace(self, pattern=pattern)
+
     def with_self_loops(self) -> "Hypergraph":
         """With a singleton of weight 1 and zero features appended for each node that lacks one."""
         return self._add_self_loops() if self.hyperedge_weight.requires_grad else self._looped

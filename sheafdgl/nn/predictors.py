@@ -32,13 +32,21 @@ class MapPredictor(nn.Module):
     """Restriction maps made from `count` numbers, act(MLP(x_v ‖ h_e)). Override `assemble`.
 
     The MLP has one hidden layer of `width` units, or none. Its first layer is applied to nodes and
-    to hyperedges before they are gathered to the incidences.
+    to hyperedges before they are gathered to the incidences. `offset` [count] is a constant that is
+    added before the activation.
     """
 
     def __init__(
-        self, dims: Dims, count: int, activation: MapActivation = "tanh", width: int = 0
+        self,
+        dims: Dims,
+        count: int,
+        activation: MapActivation = "tanh",
+        width: int = 0,
+        offset: Tensor | None = None,
     ) -> None:
         super().__init__()
+        self._offset: Tensor | None
+        self.register_buffer("_offset", offset, persistent=False)
         self.stalk = dims.stalk
         self.from_node = layers.Linear(dims.hidden, width or count)
         self.from_hyperedge = layers.Linear(dims.hidden, width or count, bias=False)
@@ -62,4 +70,5 @@ class MapPredictor(nn.Module):
         if average:
             shared = graph.member_mean(shared)
         first = graph.spread(own, per="node") + graph.spread(shared, per="hyperedge")
-        return self.assemble(graph, self.activation(self.rest(first)))
+        numbers = self.rest(first) if self._offset is None else self.rest(first) + self._offset
+        return self.assemble(graph, self.activation(numbers))

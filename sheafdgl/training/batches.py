@@ -48,16 +48,16 @@ class Batches:
             yield Batch(*(part.to(self.device) for part in (*parts, targets)))  # type: ignore[arg-type]
 
     def logits(self, model: SheafModel, batch: Batch) -> Tensor:
-        """The targets' logits, in the chosen precision."""
+        """[batch's nodes, classes], computed in the chosen precision."""
         half = self.settings.precision == "bfloat16"
         with torch.autocast(self.device.type, torch.bfloat16) if half else nullcontext():
-            return model(batch.graph, batch.features).index_select(0, batch.rows).float()
+            return model(batch.graph, batch.features).float()
 
     @torch.no_grad()
     def predict(self, model: SheafModel, nodes: Tensor) -> Tensor:
         """[len(nodes), classes] on the CPU. It leaves the model in evaluation mode."""
         model.eval()
-        parts = [(self.logits(model, b).cpu(), b.targets.cpu()) for b in self.over(nodes)]
+        parts = [(self.logits(model, b)[b.rows].cpu(), b.targets.cpu()) for b in self.over(nodes)]
         logits, targets = map(torch.cat, zip(*parts, strict=True))
         known, order = targets.sort()
         return logits[order[torch.searchsorted(known, nodes.cpu())]]

@@ -1,8 +1,8 @@
 """Training one model. Nothing here sees a test label."""
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager, nullcontext
 from copy import deepcopy
 from dataclasses import dataclass
 from itertools import chain
@@ -16,7 +16,8 @@ from sheafdgl.data.dataset import Dataset
 from sheafdgl.errors import DataError, TrainingError
 from sheafdgl.model import SheafModel
 from sheafdgl.plugin_system.catalog import Catalog
-from sheafdgl.training import devices
+from sheafdgl.training import consistency, devices
+from sheafdgl.training.averaging import WeightAverage
 from sheafdgl.training.batches import Batch, Batches
 from sheafdgl.training.debugging import watch_for_non_finite
 from sheafdgl.training.metrics import score
@@ -80,7 +81,7 @@ def train(
         model = SheafModel(recipe.model_settings(), catalog, *widths).to(device)
         epochs = _epochs(model, recipe, batches, data.labels, train_nodes, valid_nodes)
         try:
-            with watch_for_non_finite(model) if debug else nullcontext():
+            with closing(epochs), watch_for_non_finite(model) if debug else nullcontext():
                 best = next(epochs)
                 for epoch in chain([best], epochs):
                     history.append(epoch)
@@ -105,23 +106,44 @@ def _epochs(
     labels: Tensor,
     train_nodes: Tensor,
     valid_nodes: Tensor,
-) -> Iterator[Epoch]:
+) -> Generator[Epoch, None, None]:
+    """While an epoch is yielded, the model holds the weights that it was validated with."""
     optimizer = torch.optim.Adam(
         model.parameters(), recipe.lr, weight_decay=recipe.weight_decay, fused=True
     )
-    on_device = labels.to(batches.device)
+    average = WeightAverage(model, recipe.weight_averaging)
+    optimizer.register_step_post_hook(lambda *_: average.update())
+    on_device, everyone = labels.to(batches.device), torch.arange(len(labels))
+    latest: Tensor | None = None  # every node's logits, where validation gives them for free
+
+    def guess(batch: Batch) -> Tensor:
+        if latest is not None:
+            return latest.to(batches.device)
+        with average.applied(), torch.no_grad():
+            return batches.logits(model.eval(), batch)
+
     for number in range(1, recipe.epochs + 1):
-        model.train()
-        total = sum(
-            len(b.targets) * step(model, optimizer, batches, b, on_device, recipe.group_lasso)
-            for b in batches.over(train_nodes, shuffle=True)
-        )
-        loss = float(total) / len(train_nodes)
-        valid = score(batches.predict(model, valid_nodes), labels[valid_nodes])
-        for name, value in (("loss", loss), ("validation loss", valid.loss)):
-            if not math.isfinite(value):
-                raise TrainingError(f"The {name} became {'NaN' if math.isnan(value) else value}")
-        yield Epoch(number, loss, valid.loss, valid.accuracy, valid.macro_f1)
+        weight, total = consistency.strength(recipe.consistency, number, recipe.epochs), []
+        for batch in batches.over(train_nodes, shuffle=True):
+            pull = (weight, guess(batch)) if weight else None
+            mean = step(
+                model.train(), optimizer, batches, batch, on_device, recipe.group_lasso, pull
+            )
+            total.append(len(batch.targets) * mean)
+        loss = float(sum(total)) / len(train_nodes)
+        with average.applied():
+            if recipe.consistency and not recipe.batch_size:
+                latest = batches.predict(model, everyone)
+            logits = batches.predict(model, valid_nodes) if latest is None else latest[valid_nodes]
+            valid = score(logits, labels[valid_nodes])
+            _expect_finite("loss", loss)
+            _expect_finite("validation loss", valid.loss)
+            yield Epoch(number, loss, valid.loss, valid.accuracy, valid.macro_f1)
+
+
+def _expect_finite(name: str, value: float) -> None:
+    if not math.isfinite(value):
+        raise TrainingError(f"The {name} became {'NaN' if math.isnan(value) else value}")
 
 
 def step(
@@ -131,10 +153,20 @@ def step(
     batch: Batch,
     labels: Tensor,
     group_lasso: float,
+    pull: tuple[float, Tensor] | None = None,
 ) -> Tensor:
-    """One update. It returns the loss on the device, and never waits for the device itself."""
+    """One update. It returns the loss on the device, and never waits for the device itself.
+
+    `pull` is the weight of the consistency loss, and the guessed logits of the batch's nodes.
+    """
     optimizer.zero_grad()
-    loss = cross_entropy(batches.logits(model, batch), labels[batch.targets]) + model.penalty()
+    logits = batches.logits(model, batch)
+    loss = (
+        cross_entropy(logits.index_select(0, batch.rows), labels[batch.targets]) + model.penalty()
+    )
+    if pull:
+        weight, guesses = pull
+        loss = loss + weight * consistency.disagreement(logits, guesses, batch.rows)
     if group_lasso:
         loss = loss + group_lasso * model.encoder.group_lasso()
     loss.backward()

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from sheafdgl.settings import ModelSettings, Strict
+from sheafdgl.settings import ModelSettings, Rate, Strict
 
 
 class Sampling(Strict):
@@ -28,6 +28,8 @@ class TrainingSettings(BatchSettings):
     lr: PositiveFloat = 0.01
     weight_decay: NonNegativeFloat = 0.0
     group_lasso: NonNegativeFloat = 0.0
+    consistency: NonNegativeFloat = 0.0
+    weight_averaging: Rate = 0.0  # the share of the average that each step keeps
     patience: NonNegativeInt = 0  # 0 never stops early
     select_by: Literal["accuracy", "macro-f1"] = "accuracy"
 

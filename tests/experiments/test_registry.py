@@ -91,6 +91,7 @@ def test_swapping_the_model_drops_options_of_the_plugins_that_go_with_it():
         {"maps": "trivial", "hyperedge_features": "cp"},
         {"model": "mlp", "maps": "general"},
         {"model": "mlp", "self_loops": True},
+        {"model": "mlp", "incidence_dropout": 0.2},
         {"model": "hypergnn", "sheaf_per_layer": True},
         {"model": "hypernd", "fused": False},
         {"sampling.hops": 2},

@@ -90,6 +90,18 @@ def test_to_moves_everything():
     assert all(tensor.is_meta for tensor in tensors)
 
 
+def test_a_choice_of_incidences_keeps_every_node_and_hyperedge():
+    graph = build([[0, 1, 2], [3], [1, 2]], 5, [2, 3, 4], [[1.0], [2.0], [3.0]])
+    part = graph.with_incidences(torch.tensor([True, False, True, False, True, True]))
+    assert (part.node.tolist(), part.hyperedge.tolist()) == ([0, 2, 1, 2], [0, 0, 2, 2])
+    assert part.hyperedge_size.tolist() == [2, 0, 2]
+    assert part.weighted_degree.tolist() == [2, 4, 6, 0, 0]
+    assert part.hyperedge_features is graph.hyperedge_features
+    for wrong in (torch.arange(6), torch.ones(5, dtype=torch.bool), [True] * 6):
+        with pytest.raises(sd.InvalidValueError, match="incidence"):
+            graph.with_incidences(wrong)
+
+
 def test_self_loops_go_to_the_nodes_that_lack_one():
     graph = build([[0, 1], [1], [2]], 4, [2, 3, 0], [[1.0], [1.0], [1.0]]).with_self_loops()
     assert graph.node.tolist() == [0, 1, 1, 2, 0, 2, 3]

@@ -1,3 +1,5 @@
+import math
+
 import pytest
 import torch
 from torch import nn
@@ -6,11 +8,14 @@ import sheafdgl as sd
 from sheafdgl.experiments.registry import bundled
 from sheafdgl.experiments.resolve import resolve
 from sheafdgl.plugin_system.catalog import Catalog
+from sheafdgl.training.averaging import WeightAverage
+from sheafdgl.training.consistency import disagreement, strength
 from sheafdgl.training.loop import train
 from sheafdgl.training.metrics import Scores, score
 
 DATA = sd.load_dataset("synthetic", nodes=400, hyperedges=200, size=6, alpha=1, features=8)
 SPLIT = sd.random_split(DATA.labels)
+REGULARISED = {"consistency": 0.5, "weight_averaging": 0.7, "incidence_dropout": 0.2}
 
 
 def trained(data=DATA, debug=False, **settings):
@@ -26,17 +31,18 @@ def test_scores():
     assert (scores.accuracy, scores.macro_f1) == pytest.approx((0.5, 0.8 / 3))
 
 
+@pytest.mark.parametrize(("extras", "floor"), [({}, 0.8), (REGULARISED, 0.7)], ids=str)
 @pytest.mark.parametrize("batch_size", [0, 64])
-def test_it_learns_and_keeps_the_best_epoch(batch_size):
-    result = trained(epochs=25, lr=0.03, batch_size=batch_size)
+def test_it_learns_and_keeps_the_best_epoch(batch_size, extras, floor):
+    result = trained(epochs=25, lr=0.03, batch_size=batch_size, **extras)
     again = score(result.logits(SPLIT.valid), DATA.labels[SPLIT.valid])
     assert (again.accuracy, again.loss) == (result.best.valid_accuracy, result.best.valid_loss)
-    assert again.accuracy == max(epoch.valid_accuracy for epoch in result.history) > 0.8
+    assert again.accuracy == max(epoch.valid_accuracy for epoch in result.history) > floor
 
 
 @pytest.mark.parametrize("batch_size", [0, 64])
 def test_it_repeats_and_leaves_the_callers_random_numbers_alone(batch_size):
-    state, settings = torch.get_rng_state(), {"batch_size": batch_size, "epochs": 3}
+    state, settings = torch.get_rng_state(), {"batch_size": batch_size, "epochs": 3} | REGULARISED
     if batch_size:
         settings["sampling"] = {"hyperedges": 2, "members": 3}
     assert trained(**settings).history == trained(**settings).history
@@ -44,10 +50,18 @@ def test_it_repeats_and_leaves_the_callers_random_numbers_alone(batch_size):
     assert not torch.are_deterministic_algorithms_enabled()
 
 
-def test_test_labels_play_no_part():
+def flipped(nodes):
     labels = DATA.labels.clone()
-    labels[SPLIT.test] = 1 - labels[SPLIT.test]
-    assert trained(sd.Dataset(DATA.graph, DATA.features, labels)).history == trained().history
+    labels[nodes] = 1 - labels[nodes]
+    return sd.Dataset(DATA.graph, DATA.features, labels)
+
+
+@pytest.mark.parametrize("settings", [{}, REGULARISED, REGULARISED | {"batch_size": 100}], ids=str)
+def test_test_labels_play_no_part_and_validation_labels_do_not_train(settings):
+    history = trained(**settings).history
+    assert trained(flipped(SPLIT.test), **settings).history == history
+    other = trained(flipped(SPLIT.valid), **settings).history
+    assert [epoch.train_loss for epoch in other] == [epoch.train_loss for epoch in history]
 
 
 @pytest.mark.parametrize(
@@ -55,6 +69,7 @@ def test_test_labels_play_no_part():
     [
         ({}, {"lr": 0.1}),
         ({}, {"weight_decay": 0.1}),
+        *(({"batch_size": n}, {key: REGULARISED[key]}) for key in REGULARISED for n in (0, 100)),
         ({}, {"precision": "bfloat16"}),
         ({}, {"batch_size": 100}),
         *(
@@ -74,6 +89,43 @@ def test_group_lasso_switches_off_noise():
         return norms[2:].mean() / norms[:2].mean()
 
     assert noise_to_signal(0.1) < 0.7 * noise_to_signal(0.0)
+
+
+def test_averaging_changes_what_is_validated_and_not_what_is_trained():
+    plain, averaged = trained().history, trained(weight_averaging=0.9).history
+    assert [epoch.train_loss for epoch in plain] == [epoch.train_loss for epoch in averaged]
+    assert plain[0] == averaged[0]
+    assert plain[-1].valid_loss != averaged[-1].valid_loss
+
+
+def test_the_average_is_plain_at_first_and_then_exponential():
+    model = nn.Linear(1, 1, bias=False)
+    average, seen = WeightAverage(model, 0.75), []
+    for value in (4, 8, 0, 4, 12):
+        nn.init.constant_(model.weight, value)
+        average.update()
+        with average.applied():
+            seen.append(model.weight.item())
+        assert model.weight.item() == value
+    assert seen == pytest.approx([4, 6, 4, 4, 6])
+
+
+def test_consistency_pulls_the_unlabelled_nodes_towards_a_sharpened_guess():
+    logits = torch.tensor([[9.0, 1], [0.2, 0.8], [0.5, 0.5]]).log()
+    guesses = torch.tensor([[1.0, 9], [1, 3], [1, 1]]).log()  # squared, 1 : 3 becomes 0.1 and 0.9
+    expected = -(0.1 * math.log(0.2) + 0.9 * math.log(0.8) + math.log(0.5)) / 2
+    assert disagreement(logits, guesses, torch.tensor([0])).item() == pytest.approx(expected)
+    assert disagreement(logits, guesses, torch.arange(3)) == 0
+    assert [strength(2, epoch, 4) for epoch in (1, 2, 3, 4)] == [0, 1, 2, 2]
+
+
+def test_a_batch_that_holds_everything_guesses_as_the_full_batch_does():
+    data = sd.load_dataset("synthetic", nodes=400, hyperedges=1, size=400, alpha=200)
+    settings = {"consistency": 1, "weight_averaging": 0.5, "dropout": 0.0}
+    whole = trained(data, **settings)
+    batched = trained(data, batch_size=400, sampling={"members": 400}, **settings)
+    losses = [[epoch.train_loss for epoch in result.history] for result in (whole, batched)]
+    assert losses[0] == pytest.approx(losses[1], rel=1e-4)
 
 
 def test_early_stopping():

@@ -1,3 +1,4 @@
+import torch
 from pydantic import NonNegativeInt
 from torch import Tensor
 
@@ -8,6 +9,7 @@ class General(sd.nn.MapPredictor):
     """Any d×d matrix, from d² numbers.
 
     `bounded` keeps ‖F‖ ≤ 1, without which degree normalisation does not bound the spectrum.
+    `offset` is added to the diagonal before the activation.
     """
 
     full_maps = True
@@ -19,8 +21,10 @@ class General(sd.nn.MapPredictor):
         activation: sd.nn.MapActivation = "tanh",
         width: NonNegativeInt = 0,
         bounded: bool = False,
+        offset: float = 0.0,
     ) -> None:
-        super().__init__(dims, dims.stalk**2, activation, width)
+        diagonal = torch.eye(dims.stalk).flatten()
+        super().__init__(dims, len(diagonal), activation, width, offset * diagonal)
         self.bounded = bounded
 
     def assemble(self, graph: sd.Hypergraph, numbers: Tensor) -> Tensor:

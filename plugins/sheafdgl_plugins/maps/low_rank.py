@@ -10,6 +10,7 @@ class LowRank(sd.nn.MapPredictor):
     """A Bᵀ + diag(c), with A and B of size d×rank.
 
     `bounded` keeps ‖F‖ ≤ 1, without which degree normalisation does not bound the spectrum.
+    `offset` is added to c before the activation.
     """
 
     full_maps = True
@@ -22,8 +23,10 @@ class LowRank(sd.nn.MapPredictor):
         activation: sd.nn.MapActivation = "tanh",
         width: NonNegativeInt = 0,
         bounded: bool = False,
+        offset: float = 0.0,
     ) -> None:
-        super().__init__(dims, dims.stalk * (2 * rank + 1), activation, width)
+        is_c = torch.tensor([0.0] * 2 * rank + [1.0]).repeat(dims.stalk)
+        super().__init__(dims, len(is_c), activation, width, offset * is_c)
         self.rank, self.bounded = rank, bounded
 
     def assemble(self, graph: sd.Hypergraph, numbers: Tensor) -> Tensor:

@@ -18,7 +18,7 @@ from sheafdgl.errors import ConfigError, PluginError, SheafWarning, suggest
 from sheafdgl.experiments import grids
 from sheafdgl.experiments.config import Config
 from sheafdgl.experiments.experiment import Experiment
-from sheafdgl.experiments.resolve import PLUGIN_KEYS, resolve
+from sheafdgl.experiments.resolve import NEED_HYPERGRAPH, PLUGIN_KEYS, resolve
 from sheafdgl.experiments.spaces import Range, Space
 from sheafdgl.plugin_system.catalog import Catalog
 
@@ -62,6 +62,9 @@ class Drawer:
             return choice is not None and option in choice.options
         if key in _NEED_LEARNT_MAPS:  # or else the search would sheafify a classical twin
             return config.hyperedge_features is not None
+        if key in NEED_HYPERGRAPH:
+            backbone = self.catalog.get("backbone", config.backbone.name).load()
+            return getattr(backbone, "uses_hypergraph", True)
         if key in ("laplacian", "normalization"):
             return config.laplacian is not None
         return top != "sampling" or config.batch_size > 0

@@ -41,6 +41,18 @@ def test_bounded_maps_have_norm_at_most_one(name):
     assert norms[0] <= 1 < norms[1]
 
 
+@pytest.mark.parametrize("width", [0, 3])
+@pytest.mark.parametrize("name", ["diagonal", "low-rank", "general"])
+def test_the_offset_moves_the_diagonal_alone(name, width):
+    def maps(offset):
+        torch.manual_seed(0)
+        return predict(name, activation="none", width=width, offset=offset)
+
+    moved = maps(2.0) - maps(0.0)
+    identity = torch.ones(4) if name == "diagonal" else torch.eye(4)
+    assert_close(moved, 2 * identity.double().expand_as(moved))
+
+
 def test_activations_set_the_range():
     sigmoid, tanh, none = (predict("diagonal", activation=a) for a in ("sigmoid", "tanh", "none"))
     assert none.min() < -1 < tanh.min() < 0 < sigmoid.min()
