@@ -11,6 +11,7 @@ import tempfile
 import click
 
 MILLION = [
+    "dataset.alpha=2",
     "dataset.nodes=1000000",
     "dataset.hyperedges=333334",
     "split.train=0.1",
@@ -26,8 +27,8 @@ CASES = {
         ("walmart/sheaf-hypergnn", ["runs=1", "epochs=10", "batch_size=1024"]),
     ],
     "million": [
-        ("synthetic-2/sheaf-hypergnn", [*MILLION, "channels=8"]),
-        ("synthetic-2/mlp", [*MILLION, "channels=32", "sampling={hyperedges=1,members=1}"]),
+        ("demo/sheaf-hypergnn", [*MILLION, "channels=8"]),
+        ("demo/mlp", [*MILLION, "channels=32", "sampling={hyperedges=1,members=1}"]),
     ],
 }
 

@@ -4,6 +4,7 @@ import pytest
 
 from sheafdgl.experiments.registry import bundled
 from sheafdgl.experiments.resolve import resolve
+from sheafdgl.experiments.results import flatten
 from sheafdgl.plugin_system.catalog import Catalog
 
 TWINS = ["hypergnn", "hypergcn", "ed-hnn", "unigcnii", "hnhn", "alldeepsets", "allsettransformer"]
@@ -16,7 +17,9 @@ BENCHMARKS = [
     *(f"{data}/{model}" for data in ["pubmed", "dblp-ca"] for model in FEW),
     *(f"walmart/{model}" for model in ["mlp", "hypergnn", "sheaf-hypergnn"]),
 ]
-PROTOCOL = {"runs", "seed", "split", "epochs"}
+PROTOCOL = {"seed", "split", "epochs"}
+SPACES = dict.fromkeys(COMPLETE[:3], "citations") | dict.fromkeys(SYNTHETIC, "synthetic")
+SPACES |= {"senate": "legislatures", "house": "legislatures", "congress": "congress"}
 
 
 @pytest.fixture(scope="module")
@@ -56,6 +59,37 @@ def test_models_on_one_dataset_share_their_width_and_protocol(configs):
 
     for name in BENCHMARKS:
         assert budget(configs[name]) == budget(configs[f"{name.split('/')[0]}/mlp"]), name
+
+
+@pytest.mark.parametrize(("data", "space"), SPACES.items())
+def test_a_tuned_entry_differs_from_its_start_only_within_its_space(configs, data, space):
+    """So the tuning command still makes the same search, now that the entry holds its outcome."""
+    dimensions = bundled().space(space).dimensions
+    start = bundled().one("start/synthetic" if data in SYNTHETIC else f"start/{data}")
+    for model in FEW:
+        tuned = flatten(configs[f"{data}/{model}"].to_json())
+        plain = flatten(resolve(start.with_settings({"model": model}, ""), Catalog([])).to_json())
+        changed = {key for key in tuned if tuned[key] != plain[key]}
+        assert changed - {"stalk", "channels", "dataset.alpha"} <= dimensions.keys(), model
+        assert changed & dimensions.keys(), model
+        for key in changed & dimensions.keys():
+            allowed, value = dimensions[key], tuned[key]
+            assert (
+                value in allowed
+                if isinstance(allowed, list)
+                else allowed.low <= value <= allowed.high
+            )
+
+
+def test_table_2_changes_the_type_of_map_alone(configs):
+    names = [name for name in configs if name.startswith("paper/table-2/")]
+    assert len(names) == 24
+    for name in names:
+        config = configs[name]
+        tuned = configs[f"{config.dataset.name}/{config.model}"]
+        assert name == f"paper/table-2/{config.dataset.name}/{config.model}-{config.maps.name}"
+        assert config.maps.options.items() >= tuned.maps.options.items()
+        assert config.model_copy(update={"maps": tuned.maps, "runs": tuned.runs}) == tuned
 
 
 def test_a_classical_model_is_its_twin_on_the_trivial_sheaf(configs):

@@ -227,6 +227,10 @@ def test_the_bundled_spaces_fit_every_bundled_model():
     registry, catalog = bundled(), Catalog()
     assert registry.space("paper").dimensions["stalk"] == Range(low=1, high=8)
     for name in registry.models:
-        for space in registry.spaces.values():
-            _, left_out = Drawer(registry.model(name), space, catalog).survey()
-            assert ("stalk" in left_out) == (not name.startswith("sheaf-"))
+        left_out = {
+            space: Drawer(registry.model(name), registry.space(space), catalog).survey()[1]
+            for space in registry.spaces
+        }
+        for space in ("quick", "paper"):
+            assert ("stalk" in left_out[space]) == (not name.startswith("sheaf-"))
+        assert ("incidence_dropout" in left_out["citations"]) == (name == "mlp")
