@@ -1,5 +1,7 @@
 """The bundled registry lists what the manual promises, and compares like with like."""
 
+import itertools
+
 import pytest
 
 from sheafdgl.experiments.registry import bundled
@@ -79,6 +81,13 @@ def test_a_tuned_entry_differs_from_its_start_only_within_its_space(configs, dat
                 if isinstance(allowed, list)
                 else allowed.low <= value <= allowed.high
             )
+
+
+def test_twins_that_are_not_tuned_differ_in_their_sheaf_alone(configs):
+    sheaf = {"model", "maps", "hyperedge_features", "stalk", "channels", "runs"}
+    for data, model in itertools.product(COMPLETE + SYNTHETIC, TWINS[3:]):
+        twin, classical = configs[f"{data}/sheaf-{model}"], configs[f"{data}/{model}"]
+        assert twin.model_dump(exclude=sheaf) == classical.model_dump(exclude=sheaf), (data, model)
 
 
 def test_table_2_changes_the_type_of_map_alone(configs):
