@@ -28,3 +28,10 @@ def test_the_code_on_a_page_runs(page, monkeypatch):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name)
+def test_a_blank_line_ends_each_table(page):
+    text = page.read_text()
+    assert re.findall(r"^\|.*\n(?!<!--)[^|\n].*", text, re.MULTILINE) == []
+    assert re.findall(r"^\|.*\n\|.*\n\|---", text, re.MULTILINE) == []

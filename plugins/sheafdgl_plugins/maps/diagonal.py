@@ -8,8 +8,8 @@ import sheafdgl as sd
 class Diagonal(sd.nn.MapPredictor):
     """diag(a), from d numbers.
 
-    Untrained maps are near zero, and pass little. `offset` is added to the diagonal before the
-    activation, so that at about 2 they start near the trivial sheaf.
+    Untrained tanh maps are near zero, and pass little. `offset` is added to the diagonal before
+    the activation, so that at about 2 they start near the trivial sheaf.
     """
 
     def __init__(

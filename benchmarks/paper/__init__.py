@@ -1,0 +1,1 @@
+"""docs/accuracy.md, its figures and the README's table, made from the benchmarks' results."""

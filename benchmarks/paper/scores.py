@@ -1,0 +1,109 @@
+"""Each run's scores, kept in the repository so that the page can be made without the results."""
+
+import json
+import statistics
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from benchmarks.paper.names import DATASETS
+from sheafdgl.errors import DataError, warn
+from sheafdgl.experiments.config import Config
+from sheafdgl.experiments.experiment import Experiment
+from sheafdgl.experiments.registry import bundled
+from sheafdgl.experiments.resolve import resolve
+from sheafdgl.experiments.results import Result, read_results
+from sheafdgl.experiments.running.planning import portable
+from sheafdgl.experiments.running.provenance import Code, fingerprint
+
+ROOT = Path(__file__).parents[2]
+FILE = Path(__file__).with_name("scores.json")
+
+
+@dataclass(frozen=True)
+class Score:
+    """One experiment's accuracies in percent, for the seeds from `seed` up."""
+
+    settings: str  # their hash
+    seed: int
+    valid: list[float]
+    test: list[float]
+    energy: list[float]  # the output's on the trivial sheaf, over its squared norm, if recorded
+
+    @classmethod
+    def of(cls, result: Result, settings: str) -> "Score":
+        outputs = [run.energy[-1] for run in result.runs if run.energy]
+        return cls(
+            settings,
+            result.runs[0].seed,
+            [round(100 * run.valid_accuracy, 3) for run in result.runs],
+            [round(100 * run.test_accuracy, 3) for run in result.runs],
+            [float(f"{out['trivial'] / (out['squared_norm'] or 1):.4g}") for out in outputs],
+        )
+
+    @property
+    def runs(self) -> int:
+        return len(self.test)
+
+    @property
+    def mean(self) -> float:
+        return statistics.fmean(self.test)
+
+    @property
+    def std(self) -> float:
+        return statistics.stdev(self.test)
+
+    @property
+    def valid_mean(self) -> float:
+        return statistics.fmean(self.valid)
+
+
+Scores = dict[str, Score]  # by the name of the experiment
+
+
+def listed() -> dict[str, Experiment]:
+    """The experiments that the page rests on, by name."""
+    patterns = [*(f"{dataset}/*" for dataset in DATASETS), "paper/*"]
+    return {experiment.name: experiment for experiment in bundled().select(patterns)}
+
+
+def digest(config: Config, code: Code) -> str:
+    """A hash of what differs from the defaults, so that a new setting or option leaves it alone."""
+    changed = config.model_dump(exclude_defaults=True)
+    return fingerprint({k: v for k, v in portable(config, code).items() if k in changed})[:12]
+
+
+def outdated(scores: Scores) -> list[str]:
+    """The listed experiments whose scores are missing, or were made with other settings."""
+    code = Code()
+    return [
+        name
+        for name, experiment in listed().items()
+        if name not in scores
+        or scores[name].settings != digest(resolve(experiment, code.catalog), code)
+    ]
+
+
+def collect(folder: Path) -> Scores:
+    """The results of experiments as the registry lists them now. Any others are left out."""
+    experiments, code, found = listed(), Code(), Scores()
+    for result in read_results(folder):
+        if result.label not in experiments:
+            continue
+        config = resolve(experiments[result.name], code.catalog)
+        if result.config != config.to_json():
+            warn(f"{result.name} is left out: the registry has other settings for it now.")
+        elif result.failed:
+            raise DataError(f"{result.name} has a failed run: {result.failed[0].error}")
+        else:
+            found[result.name] = Score.of(result, digest(config, code))
+    return found
+
+
+def load() -> Scores:
+    return {name: Score(**values) for name, values in json.loads(FILE.read_text()).items()}
+
+
+def save(scores: Scores) -> None:
+    """With a line for each experiment, so that a diff shows which were run again."""
+    lines = [f"{json.dumps(n)}: {json.dumps(asdict(scores[n]))}" for n in listed()]
+    FILE.write_text("{\n" + ",\n".join(lines) + "\n}\n")

@@ -1,0 +1,101 @@
+"""The accuracy page says what the stored scores say, and those are of the listed experiments."""
+
+import re
+import statistics
+from dataclasses import replace
+
+import pytest
+from scipy import stats
+
+import sheafdgl as sd
+from benchmarks.paper import figures, page, scores
+from benchmarks.paper.gaps import Gap, paired, to_published
+from benchmarks.paper.names import DATASETS, TUNED, UNTUNED
+from benchmarks.paper.scores import Score
+from benchmarks.paper.study import Study, verdicts
+from sheafdgl.experiments.experiment import Published
+from sheafdgl.experiments.registry import bundled
+from sheafdgl.experiments.resolve import resolve
+from sheafdgl.experiments.results import Run
+from sheafdgl.experiments.running.provenance import Code
+from sheafdgl.plugin_system.catalog import Catalog
+
+STORED = scores.load()
+
+
+def config(name):
+    return resolve(bundled().one(name), Catalog([]))
+
+
+def test_the_page_and_the_readme_are_up_to_date():
+    for path, text in page.texts(STORED).items():
+        assert path.read_text(encoding="utf-8") == text, "Run: python -m benchmarks.paper"
+    assert all(path.is_file() for path in figures.images(STORED))
+
+
+def test_the_scores_are_those_of_the_listed_settings():
+    stale = STORED | {"cora/mlp": replace(STORED["cora/mlp"], settings="other")}
+    del stale["paper/table-2/house/sheaf-hypergnn-general"]
+    assert scores.outdated(stale) == ["cora/mlp", "paper/table-2/house/sheaf-hypergnn-general"]
+
+
+@pytest.mark.parametrize("change", [{"lr": 1.0}, {"runs": 3}, {"backbone.restart": 0.9}], ids=str)
+def test_any_setting_changes_the_hash(change):
+    code, experiment = Code(), bundled().one("cora/hypergnn")
+    changed = resolve(experiment.with_settings(change, "test"), code.catalog)
+    assert scores.digest(changed, code) != scores.digest(config("cora/hypergnn"), code)
+
+
+def test_the_commands_on_the_page_run_all_that_it_rests_on():
+    text = (scores.ROOT / "docs" / "accuracy.md").read_text(encoding="utf-8")
+    patterns = " ".join(re.findall(r"^sheafdgl run (.*)", text, re.MULTILINE)).replace("'", "")
+    assert {experiment.name for experiment in bundled().select(patterns.split())} == STORED.keys()
+
+
+@pytest.mark.parametrize("dataset", DATASETS)
+def test_the_best_entry_is_the_model_that_validates_best(dataset):
+    best = f"{dataset}/{Study(STORED).best(dataset)}"
+    assert config(f"{dataset}/best") == config(best)
+    for model in TUNED + UNTUNED:  # one that has fewer runs is compared on those seeds
+        other = STORED[f"{dataset}/{model}"]
+        assert other.valid_mean <= statistics.fmean(STORED[best].valid[: other.runs]), model
+
+
+def test_the_intervals_are_students_and_welchs():
+    ours, other = [80.0, 83, 81, 79.5], [78.0, 80, 81, 75, 70, 72, 77, 76, 79, 74]
+    score = Score("", 0, ours, ours, [])
+    figure = Published(mean=statistics.fmean(other) / 100, std=statistics.stdev(other) / 100)
+    for gap, test in [
+        (paired(score, Score("", 0, other, other, [])), stats.ttest_rel(ours, other[:4])),
+        (to_published(score, figure), stats.ttest_ind(ours, other, equal_var=False)),
+    ]:
+        interval = gap.mean - gap.reach, gap.mean + gap.reach
+        assert interval == pytest.approx(tuple(test.confidence_interval()))
+    with pytest.raises(ValueError, match="different seeds"):
+        paired(score, Score("", 5, ours, ours, []))
+
+
+def test_a_gap_in_figures_and_in_words():
+    gaps = {"a": Gap(2, 1), "b": Gap(-0.5, 1), "c": Gap(-2, 1), "d": Gap(3, 1)}
+    assert list(map(str, gaps.values()))[:3] == ["**+2.0 ± 1.0**", "−0.5 ± 1.0", "**−2.0 ± 1.0**"]
+    assert verdicts(gaps) == "ahead on a and d; level on b; behind on c"
+    assert verdicts({"a": gaps["a"], "d": gaps["d"]}) == "ahead everywhere"
+
+
+def test_only_whole_results_of_the_listed_settings_are_collected(tmp_path):
+    def save(name, settings=None, changes=None, **run):
+        runs = [Run(seed=0, valid_accuracy=0.75, test_accuracy=0.5, **run)]
+        resolved = config(name).to_json() | (settings or {})
+        sd.Result(name=name, config=resolved, changes=changes or {}, runs=runs).save(tmp_path)
+
+    save("cora/mlp")
+    save("cora/hypergnn", {"lr": 1.0})
+    save("house/mlp", {"lr": 1.0}, changes={"lr": 1.0})
+    save("demo/mlp")
+    with pytest.warns(sd.SheafWarning, match="cora/hypergnn is left out"):
+        found = scores.collect(tmp_path)
+    assert found == {"cora/mlp": Score(STORED["cora/mlp"].settings, 0, [75], [50], [])}
+
+    save("cora/hypergnn", status="failed", error="The loss became NaN")
+    with pytest.raises(sd.DataError, match="became NaN"):
+        scores.collect(tmp_path)
