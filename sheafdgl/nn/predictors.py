@@ -45,6 +45,8 @@ class MapPredictor(nn.Module):
         offset: Tensor | None = None,
     ) -> None:
         super().__init__()
+        if offset is not None and not offset.is_meta and not offset.any():
+            offset = None  # adding zeros would cost each step a pass over the incidences
         self._offset: Tensor | None
         self.register_buffer("_offset", offset, persistent=False)
         self.stalk = dims.stalk

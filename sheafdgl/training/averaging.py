@@ -16,13 +16,12 @@ class WeightAverage:
 
     def __init__(self, model: nn.Module, decay: float) -> None:
         self._weights: list[Tensor] = [p for p in model.parameters() if p.requires_grad and decay]
-        self._means: list[Tensor] = []
+        self._means = [weight.detach().clone() for weight in self._weights]
         self._decay, self._steps = decay, 0
 
     @torch.no_grad()
     def update(self) -> None:
         self._steps += 1
-        self._means = self._means or [weight.clone() for weight in self._weights]
         for mean, weight in zip(self._means, self._weights, strict=True):
             mean.lerp_(weight, max(1 - self._decay, 1 / self._steps))
 
