@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from benchmarks.paper import figures, page, scores
+from sheafdgl import atomic
 from sheafdgl.errors import SheafError
 
 
@@ -25,12 +26,14 @@ def main(results: Path | None) -> None:
                 "and name the folder of their results:\n" + "\n".join(missing)
             )
         texts, images = page.texts(known), figures.images(known)
+        scores.save(known)
+        for path, text in texts.items():
+            atomic.write_text(path, text)
+        for path, image in images.items():
+            with atomic.replacing(path) as scratch:
+                scratch.write_bytes(image)
     except SheafError as error:
         raise click.ClickException(str(error)) from None
-    scores.save(known)
-    for path, content in ({path: text.encode() for path, text in texts.items()} | images).items():
-        path.parent.mkdir(exist_ok=True)
-        path.write_bytes(content)
     click.echo(
         f"Wrote docs/accuracy.md from {len(known)} experiments, {len(found)} of them read now."
     )

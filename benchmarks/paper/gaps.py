@@ -8,6 +8,7 @@ from scipy import stats
 
 from benchmarks.paper.scores import Score
 from sheafdgl.experiments.experiment import Published
+from sheafdgl.experiments.reports.pairs import student_reach
 
 PUBLISHED_RUNS = 10
 
@@ -31,8 +32,7 @@ def paired(ours: Score, other: Score) -> Gap:
     if ours.seed != other.seed:
         raise ValueError("Scores on different seeds cannot be paired.")
     gaps = [a - b for a, b in zip(ours.test, other.test, strict=False)]
-    error = statistics.stdev(gaps) / math.sqrt(len(gaps))
-    return Gap(statistics.fmean(gaps), stats.t.ppf(0.975, len(gaps) - 1) * error)
+    return Gap(statistics.fmean(gaps), student_reach(gaps))
 
 
 def to_published(ours: Score, published: Published) -> Gap:

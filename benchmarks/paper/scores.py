@@ -6,10 +6,12 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from benchmarks.paper.names import DATASETS
+from sheafdgl import atomic
 from sheafdgl.errors import DataError, warn
 from sheafdgl.experiments.config import Config
 from sheafdgl.experiments.experiment import Experiment
 from sheafdgl.experiments.registry import bundled
+from sheafdgl.experiments.reports.charts import relative_energies
 from sheafdgl.experiments.resolve import resolve
 from sheafdgl.experiments.results import Result, read_results
 from sheafdgl.experiments.running.planning import portable
@@ -31,13 +33,13 @@ class Score:
 
     @classmethod
     def of(cls, result: Result, settings: str) -> "Score":
-        outputs = [run.energy[-1] for run in result.runs if run.energy]
+        outputs = [relative_energies(run, "trivial")[-1] for run in result.runs if run.energy]
         return cls(
             settings,
             result.runs[0].seed,
             [round(100 * run.valid_accuracy, 3) for run in result.runs],
             [round(100 * run.test_accuracy, 3) for run in result.runs],
-            [float(f"{out['trivial'] / (out['squared_norm'] or 1):.4g}") for out in outputs],
+            [float(f"{energy:.4g}") for _, energy in outputs],
         )
 
     @property
@@ -106,4 +108,4 @@ def load() -> Scores:
 def save(scores: Scores) -> None:
     """With a line for each experiment, so that a diff shows which were run again."""
     lines = [f"{json.dumps(n)}: {json.dumps(asdict(scores[n]))}" for n in listed()]
-    FILE.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    atomic.write_text(FILE, "{\n" + ",\n".join(lines) + "\n}\n")

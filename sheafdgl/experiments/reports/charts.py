@@ -100,7 +100,7 @@ def _over_axis(study: str, axis: str, cells: list[Cell], metric: str) -> Chart:
     field = field_name("test", metric)
     panels = [Panel(axis, f"Test {METRICS[metric]} (%)", along(lambda r: 100 * getattr(r, field)))]
     if all(run.energy for cell in cells for run in cell.result.finished):
-        energies = along(lambda run: _relative_energies(run, "trivial")[-1][1])
+        energies = along(lambda run: relative_energies(run, "trivial")[-1][1])
         panels.append(Panel(axis, "Output's Dirichlet energy / ‖x‖²", energies, log=True))
         remark += " The energy is on the trivial sheaf: low means that neighbours are alike."
     return Chart(
@@ -115,7 +115,7 @@ def _energy_by_depth(name: str, cells: list[Cell], metric: str) -> Chart:
     lines, remark = _best(_grouped(cells, _line_name), metric)
 
     def panel(sheaf: str) -> Panel:
-        energies = _sampled(lines, lambda _, run: _relative_energies(run, sheaf))
+        energies = _sampled(lines, lambda _, run: relative_energies(run, sheaf))
         return Panel("Depth", f"Energy on the {sheaf} sheaf / ‖x‖²", energies, log=True)
 
     return Chart(
@@ -127,7 +127,7 @@ def _energy_by_depth(name: str, cells: list[Cell], metric: str) -> Chart:
     )
 
 
-def _relative_energies(run: Run, sheaf: str) -> list[tuple[Any, float]]:
+def relative_energies(run: Run, sheaf: str) -> list[tuple[Any, float]]:
     return [
         (layer["depth"], energy / (layer["squared_norm"] or 1))
         for layer in run.energy or []

@@ -39,6 +39,11 @@ def compare(cells: Sequence[Cell], metric: str, baseline: str | None) -> dict[Ce
     return {cell: _difference(cell, other, metric) for cell, other in found.items() if other}
 
 
+def student_reach(gaps: Sequence[float]) -> float:
+    """Half the width of the 95% interval of the mean of two or more gaps."""
+    return float(stdtrit(len(gaps) - 1, 0.975)) * statistics.stdev(gaps) / math.sqrt(len(gaps))
+
+
 def _names(cell: Cell) -> tuple[str, ...]:
     """What --baseline may call a cell, the most exact first."""
     return cell.row, cell.result.label, cell.title, cell.result.config.get("model") or cell.title
@@ -68,7 +73,7 @@ def _difference(cell: Cell, baseline: Cell, metric: str) -> Difference:
     gaps = [ours[split] - theirs[split] for split in ours if split in theirs]
     mean, interval = statistics.fmean(gaps) if gaps else None, None
     if mean is not None and len(gaps) > 1:
-        reach = float(stdtrit(len(gaps) - 1, 0.975)) * statistics.stdev(gaps) / math.sqrt(len(gaps))
+        reach = student_reach(gaps)
         interval = mean - reach, mean + reach
     return Difference(baseline, len(gaps), mean, interval, sum(gap > 0 for gap in gaps))
 
