@@ -63,6 +63,13 @@ def test_models_on_one_dataset_share_their_width_and_protocol(configs):
         assert budget(configs[name]) == budget(configs[f"{name.split('/')[0]}/mlp"]), name
 
 
+def test_only_models_that_are_not_tuned_have_fewer_runs(configs):
+    fewer = {"cora": 5, "citeseer": 5, "cora-ca": 5, "congress": 3}
+    for name in BENCHMARKS:
+        data, model = name.split("/")
+        assert configs[name].runs == (10 if model in (*FEW, "hcha") else fewer.get(data, 10)), name
+
+
 @pytest.mark.parametrize(("data", "space"), SPACES.items())
 def test_a_tuned_entry_differs_from_its_start_only_within_its_space(configs, data, space):
     """So the tuning command still makes the same search, now that the entry holds its outcome."""
@@ -84,7 +91,7 @@ def test_a_tuned_entry_differs_from_its_start_only_within_its_space(configs, dat
 
 
 def test_twins_that_are_not_tuned_differ_in_their_sheaf_alone(configs):
-    sheaf = {"model", "maps", "hyperedge_features", "stalk", "channels", "runs"}
+    sheaf = {"model", "maps", "hyperedge_features", "stalk", "channels"}
     for data, model in itertools.product(COMPLETE + SYNTHETIC, TWINS[3:]):
         twin, classical = configs[f"{data}/sheaf-{model}"], configs[f"{data}/{model}"]
         assert twin.model_dump(exclude=sheaf) == classical.model_dump(exclude=sheaf), (data, model)

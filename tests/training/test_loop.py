@@ -40,9 +40,10 @@ def test_it_learns_and_keeps_the_best_epoch(batch_size, extras, floor):
     assert again.accuracy == max(epoch.valid_accuracy for epoch in result.history) > floor
 
 
+@pytest.mark.parametrize("extras", [{}, REGULARISED], ids=str)
 @pytest.mark.parametrize("batch_size", [0, 64])
-def test_it_repeats_and_leaves_the_callers_random_numbers_alone(batch_size):
-    state, settings = torch.get_rng_state(), {"batch_size": batch_size, "epochs": 3} | REGULARISED
+def test_it_repeats_and_leaves_the_callers_random_numbers_alone(batch_size, extras):
+    state, settings = torch.get_rng_state(), {"batch_size": batch_size, "epochs": 3} | extras
     if batch_size:
         settings["sampling"] = {"hyperedges": 2, "members": 3}
     assert trained(**settings).history == trained(**settings).history
