@@ -7,9 +7,6 @@ from .data.downloads import RemoteFile as RemoteFile
 from .data.loading import load_dataset as load_dataset
 from .data.splits import Split as Split
 from .data.splits import random_split as random_split
-from .energy import dirichlet_energy as dirichlet_energy
-from .energy import layer_energies as layer_energies
-from .energy import total_variation as total_variation
 from .errors import ConfigError as ConfigError
 from .errors import DataError as DataError
 from .errors import DownloadError as DownloadError
@@ -20,10 +17,6 @@ from .errors import SheafError as SheafError
 from .errors import SheafWarning as SheafWarning
 from .errors import TrainingError as TrainingError
 from .errors import warn as warn
-from .experiments.api import run as run
-from .experiments.building import build_model as build_model
-from .experiments.results import Result as Result
-from .experiments.results import load_results as load_results
 from .fitting.fit import fit as fit
 from .hypergraph import Hypergraph as Hypergraph
 from .model import SheafModel as SheafModel
@@ -34,11 +27,18 @@ from .protocols import Context as Context
 from .protocols import Dims as Dims
 from .protocols import Laplacian as Laplacian
 from .protocols import MakeLaplacian as MakeLaplacian
+from .registry.building import build_model as build_model
+from .runner.api import run as run
+from .runner.results import Result as Result
+from .runner.results import load_results as load_results
 from .saved.trained import TrainedModel as TrainedModel
 from .saved.trained import load_model as load_model
-from .sheaf import Sheaf as Sheaf
-from .spectrum import extreme_eigenvalues as extreme_eigenvalues
-from .spectrum import laplacian_matrix as laplacian_matrix
-from .spectrum import laplacian_operator as laplacian_operator
+from .sheaves.energy import dirichlet_energy as dirichlet_energy
+from .sheaves.energy import total_variation as total_variation
+from .sheaves.sheaf import Sheaf as Sheaf
+from .spectra.layers import layer_energies as layer_energies
+from .spectra.operators import extreme_eigenvalues as extreme_eigenvalues
+from .spectra.operators import laplacian_matrix as laplacian_matrix
+from .spectra.operators import laplacian_operator as laplacian_operator
 
 __version__: str

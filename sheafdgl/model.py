@@ -14,7 +14,7 @@ from sheafdgl.nn import Dropout, InputLinear, Linear, MapPredictor, MemberMean
 from sheafdgl.plugin_system.catalog import Catalog
 from sheafdgl.protocols import Dims
 from sheafdgl.settings import Choice, ModelSettings
-from sheafdgl.sheaf import Sheaf
+from sheafdgl.sheaves.sheaf import Sheaf
 
 
 class Stage(NamedTuple):

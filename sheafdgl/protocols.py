@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
     from sheafdgl.hypergraph import Hypergraph
-    from sheafdgl.sheaf import Sheaf
-
-Normalization = Literal["sym-sheaf", "sym-degree", "asym-sheaf", "asym-degree", "none"]
+    from sheafdgl.sheaves.sheaf import Sheaf
 
 MakeLaplacian = Callable[[], "nn.Module"]
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
 
 from sheafdgl.errors import ConfigError
-from sheafdgl.protocols import Normalization
+from sheafdgl.sheaves import Normalization
 
 Rate = Annotated[float, Field(ge=0, lt=1)]
 

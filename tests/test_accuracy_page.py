@@ -13,12 +13,12 @@ from benchmarks.paper.gaps import Gap, paired, to_published
 from benchmarks.paper.names import DATASETS, TUNED, UNTUNED
 from benchmarks.paper.scores import Score
 from benchmarks.paper.study import Study, verdicts
-from sheafdgl.experiments.experiment import Published
-from sheafdgl.experiments.registry import bundled
-from sheafdgl.experiments.resolve import resolve
-from sheafdgl.experiments.results import Run
-from sheafdgl.experiments.running.provenance import Code
 from sheafdgl.plugin_system.catalog import Catalog
+from sheafdgl.registry.experiment import Published
+from sheafdgl.registry.registry import bundled
+from sheafdgl.registry.resolve import resolve
+from sheafdgl.runner.provenance import Code
+from sheafdgl.runner.results import Run
 
 STORED = scores.load()
 

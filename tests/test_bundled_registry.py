@@ -4,10 +4,10 @@ import itertools
 
 import pytest
 
-from sheafdgl.experiments.registry import bundled
-from sheafdgl.experiments.resolve import resolve
-from sheafdgl.experiments.results import flatten
 from sheafdgl.plugin_system.catalog import Catalog
+from sheafdgl.registry.registry import bundled
+from sheafdgl.registry.resolve import resolve
+from sheafdgl.runner.results import flatten
 
 TWINS = ["hypergnn", "hypergcn", "ed-hnn", "unigcnii", "hnhn", "alldeepsets", "allsettransformer"]
 MODELS = ["mlp", "hcha", "hypernd", *TWINS, *(f"sheaf-{name}" for name in TWINS)]

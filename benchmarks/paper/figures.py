@@ -5,8 +5,8 @@ from pathlib import Path
 from benchmarks.paper.names import ALPHAS, at_alpha
 from benchmarks.paper.scores import ROOT, Scores
 from benchmarks.paper.study import Study
-from sheafdgl.experiments.reports.charts import Chart, Panel
-from sheafdgl.experiments.reports.figures import draw
+from sheafdgl.reports.charts import Chart, Panel
+from sheafdgl.reports.figures import draw
 
 ACCURACY = "Test accuracy (%)"
 TWINS = ["sheaf-hypergnn", "hypergnn"]

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from scipy import stats
 
 from benchmarks.paper.scores import Score
-from sheafdgl.experiments.experiment import Published
-from sheafdgl.experiments.reports.pairs import student_reach
+from sheafdgl.registry.experiment import Published
+from sheafdgl.reports.pairs import student_reach
 
 PUBLISHED_RUNS = 10
 

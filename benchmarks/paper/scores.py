@@ -8,14 +8,14 @@ from pathlib import Path
 from benchmarks.paper.names import DATASETS
 from sheafdgl import atomic
 from sheafdgl.errors import DataError, warn
-from sheafdgl.experiments.config import Config
-from sheafdgl.experiments.experiment import Experiment
-from sheafdgl.experiments.registry import bundled
-from sheafdgl.experiments.reports.charts import relative_energies
-from sheafdgl.experiments.resolve import resolve
-from sheafdgl.experiments.results import Result, read_results
-from sheafdgl.experiments.running.planning import portable
-from sheafdgl.experiments.running.provenance import Code, fingerprint
+from sheafdgl.registry.config import Config
+from sheafdgl.registry.experiment import Experiment
+from sheafdgl.registry.registry import bundled
+from sheafdgl.registry.resolve import resolve
+from sheafdgl.reports.charts import relative_energies
+from sheafdgl.runner.planning import portable
+from sheafdgl.runner.provenance import Code, fingerprint
+from sheafdgl.runner.results import Result, read_results
 
 ROOT = Path(__file__).parents[2]
 FILE = Path(__file__).with_name("scores.json")

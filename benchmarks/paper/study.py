@@ -7,8 +7,8 @@ from statistics import fmean
 from benchmarks.paper.gaps import Gap, paired, to_published
 from benchmarks.paper.names import ALPHAS, DATASETS, TUNED, UNTUNED, at_alpha, cell
 from benchmarks.paper.scores import Score, Scores
-from sheafdgl.experiments.experiment import Published
-from sheafdgl.experiments.registry import bundled
+from sheafdgl.registry.experiment import Published
+from sheafdgl.registry.registry import bundled
 
 
 def published(name: str) -> Published | None:

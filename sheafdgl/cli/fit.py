@@ -61,12 +61,12 @@ def command(
     debug: bool,
 ) -> None:
     """Train a model on your own files, and save it."""
-    from sheafdgl.experiments.experiment import Level
-    from sheafdgl.experiments.registry import Registry
     from sheafdgl.fitting.learning import learn
     from sheafdgl.fitting.problem import pose
     from sheafdgl.fitting.settings import Request
     from sheafdgl.plugin_system.catalog import Catalog
+    from sheafdgl.registry.experiment import Level
+    from sheafdgl.registry.registry import Registry
     from sheafdgl.saved.folder import check_target
     from sheafdgl.training.devices import choose_device
 

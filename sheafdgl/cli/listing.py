@@ -13,7 +13,7 @@ from sheafdgl.cli.output import percent, print_table
 @options.registry
 def command(glob: str, registry: Path | None) -> None:
     """List the registry's experiments."""
-    from sheafdgl.experiments.registry import Registry
+    from sheafdgl.registry.registry import Registry
 
     print_table(
         ["Experiment", "Model", "Dataset", "Published"],

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from sheafdgl.experiments.experiment import Published
-    from sheafdgl.experiments.results import Summary
+    from sheafdgl.registry.experiment import Published
+    from sheafdgl.runner.results import Summary
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -20,8 +20,8 @@ _COLOURS = {"failed": "red", "passed": "green", "skipped": "yellow"}  # the firs
 
 def _catalog(registry: Path | None, plugins: tuple[Path, ...]) -> "Catalog":
     """With --registry and --plugin from either side of the subcommand."""
-    from sheafdgl.experiments.registry import Registry
     from sheafdgl.plugin_system.catalog import Catalog
+    from sheafdgl.registry.registry import Registry
 
     before = click.get_current_context().meta["sheafdgl.plugins"]
     listed = Registry.find(registry or before["registry"])

@@ -68,7 +68,7 @@ def open_model(
     folder: Path, registry: Path | None, plugins: tuple[Path, ...], device: str
 ) -> "TrainedModel":
     """With the registry's plugins, unless that registry merely lies in the model's folder."""
-    from sheafdgl.experiments.registry import Registry
+    from sheafdgl.registry.registry import Registry
     from sheafdgl.saved.trained import load_model
 
     inside = registry is None and Path.cwd().is_relative_to(folder.resolve())

@@ -62,14 +62,14 @@ def command(
     if not (kind := kind or _SUFFIXES.get(out.suffix.lower() if out else "")):
         raise click.UsageError(f"End {out} in .md, .csv, .tex or .html, or give --format.")
     from sheafdgl import atomic
-    from sheafdgl.experiments.reports.tables import Report
-    from sheafdgl.experiments.results import read_results
+    from sheafdgl.reports.tables import Report
+    from sheafdgl.runner.results import read_results
 
     report = Report.of(read_results(folder), metric, baseline, only)
-    text = pkgutil.resolve_name(f"sheafdgl.experiments.reports.{_WRITERS[kind]}")(report)
+    text = pkgutil.resolve_name(f"sheafdgl.reports.{_WRITERS[kind]}")(report)
     if figures:
-        from sheafdgl.experiments.reports.charts import charts
-        from sheafdgl.experiments.reports.figures import save
+        from sheafdgl.reports.charts import charts
+        from sheafdgl.reports.figures import save
 
         for path in save(charts(report), figures, figure_format or "png"):
             note(f"Wrote {path}")

@@ -12,9 +12,9 @@ from sheafdgl.cli.output import note, percent, print_table
 from sheafdgl.cli.progress import above_bar, announce, count, progress_bar, working
 
 if TYPE_CHECKING:
-    from sheafdgl.experiments.results import Result
-    from sheafdgl.experiments.running.study import Entry, Study, Task
-    from sheafdgl.experiments.running.workers import Outcome, Pool
+    from sheafdgl.runner.results import Result
+    from sheafdgl.runner.study import Entry, Study, Task
+    from sheafdgl.runner.workers import Outcome, Pool
 
 
 @click.command("run")
@@ -49,9 +49,9 @@ def command(
     debug: bool,
 ) -> None:
     """Run experiments from the registry. Runs that have finished before are not repeated."""
-    from sheafdgl.experiments.registry import Registry
-    from sheafdgl.experiments.running.store import Store, check_writable
-    from sheafdgl.experiments.running.workers import Processes
+    from sheafdgl.registry.registry import Registry
+    from sheafdgl.runner.store import Store, check_writable
+    from sheafdgl.runner.workers import Processes
 
     listed = Registry.find(registry)
     experiments = [e.with_settings(settings, "--set") for e in listed.select(names)]
@@ -64,11 +64,11 @@ def command(
         if jobs and jobs > 1 and not (ray or dry_run):
             pool = stack.enter_context(closing(Processes(jobs)))
 
-        from sheafdgl.experiments.running.cluster import Cluster
-        from sheafdgl.experiments.running.planning import plan
-        from sheafdgl.experiments.running.provenance import Code
-        from sheafdgl.experiments.running.runner import Runner
-        from sheafdgl.experiments.running.study import Study
+        from sheafdgl.runner.cluster import Cluster
+        from sheafdgl.runner.planning import plan
+        from sheafdgl.runner.provenance import Code
+        from sheafdgl.runner.runner import Runner
+        from sheafdgl.runner.study import Study
         from sheafdgl.training.devices import choose_device
 
         code = Code([*listed.plugin_files, *plugins])
@@ -104,7 +104,7 @@ def _summary(study: "Study") -> str:
 
 
 def _run(study: "Study", pool: "Pool | None", out: Path) -> list["Result"]:
-    from sheafdgl.experiments.running.workers import Here
+    from sheafdgl.runner.workers import Here
 
     results: dict[Entry, Result] = {}
 
@@ -135,7 +135,7 @@ def _run(study: "Study", pool: "Pool | None", out: Path) -> list["Result"]:
 
 
 def _print_plan(study: "Study", as_json: bool) -> None:
-    from sheafdgl.experiments.running.planning import differences
+    from sheafdgl.runner.planning import differences
 
     entries = study.entries
     if as_json:

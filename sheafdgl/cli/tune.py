@@ -12,7 +12,7 @@ from sheafdgl.cli.output import note
 from sheafdgl.cli.progress import above_bar, announce, count, progress_bar, working
 
 if TYPE_CHECKING:
-    from sheafdgl.experiments.tuning.record import Trial
+    from sheafdgl.tuning.record import Trial
 
 
 @click.command("tune")
@@ -78,16 +78,16 @@ def command(
     """
     if trials is None and minutes is None:
         raise click.UsageError("Give a budget: --trials N, --minutes M, or both.")
-    from sheafdgl.experiments.registry import Registry
-    from sheafdgl.experiments.running.store import check_writable
+    from sheafdgl.registry.registry import Registry
+    from sheafdgl.runner.store import check_writable
 
     listed = Registry.find(registry)
     experiment, searched = listed.model(name).with_settings(settings, "--set"), listed.space(space)
     with working("trials"):
-        from sheafdgl.experiments.running.provenance import Code
-        from sheafdgl.experiments.running.runner import Runner
-        from sheafdgl.experiments.tuning.search import Budget, Search
+        from sheafdgl.runner.provenance import Code
+        from sheafdgl.runner.runner import Runner
         from sheafdgl.training.devices import choose_device
+        from sheafdgl.tuning.search import Budget, Search
 
         code = Code([*listed.plugin_files, *plugins])
         runner = Runner(code.catalog, choose_device(device), data_dir, debug=debug)
@@ -121,7 +121,7 @@ def command(
 
 
 def _describe(trial: "Trial") -> str:
-    from sheafdgl.experiments.grids import labels
+    from sheafdgl.registry.grids import labels
 
     outcome = trial.status if trial.score is None else f"{100 * trial.score:.2f}"
     line = f"Trial {trial.number + 1}: {outcome}  {' '.join(labels(trial.settings))}"

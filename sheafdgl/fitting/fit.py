@@ -8,14 +8,14 @@ from typing import Any
 
 from sheafdgl import io
 from sheafdgl.errors import ConfigError
-from sheafdgl.experiments.config import Config
-from sheafdgl.experiments.experiment import Level
-from sheafdgl.experiments.registry import Registry
 from sheafdgl.fitting.learning import learn
 from sheafdgl.fitting.problem import pose
 from sheafdgl.fitting.settings import Request
 from sheafdgl.io.opening import Source
 from sheafdgl.plugin_system.catalog import Catalog, Paths, as_paths
+from sheafdgl.registry.config import Config
+from sheafdgl.registry.experiment import Level
+from sheafdgl.registry.registry import Registry
 from sheafdgl.saved.folder import check_target
 from sheafdgl.saved.trained import Structure, TrainedModel
 from sheafdgl.training.devices import choose_device

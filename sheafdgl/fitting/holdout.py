@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from sheafdgl.data.splits import Split
-from sheafdgl.experiments.config import Shares
+from sheafdgl.registry.config import Shares
 
 FEWEST_VALID = 10  # fewer would choose an epoch by luck
 

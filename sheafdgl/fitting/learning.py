@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 
 from sheafdgl.data.dataset import Dataset
-from sheafdgl.experiments.config import Config
 from sheafdgl.fitting.holdout import hold_out
 from sheafdgl.fitting.problem import Problem
 from sheafdgl.fitting.settings import Request
+from sheafdgl.registry.config import Config
 from sheafdgl.saved.batching import Batching
 from sheafdgl.saved.inputs import Prepared
 from sheafdgl.saved.report import Figures, Report

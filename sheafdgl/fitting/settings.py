@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from importlib.resources import files
 
 from sheafdgl.errors import ConfigError
-from sheafdgl.experiments.config import Config
-from sheafdgl.experiments.experiment import Experiment, Level
-from sheafdgl.experiments.registry import bundled
-from sheafdgl.experiments.resolve import resolve
 from sheafdgl.plugin_system.catalog import Catalog
+from sheafdgl.registry.config import Config
+from sheafdgl.registry.experiment import Experiment, Level
+from sheafdgl.registry.registry import bundled
+from sheafdgl.registry.resolve import resolve
 from sheafdgl.training.settings import TrainingSettings
 
 BASELINE = "mlp"

@@ -18,7 +18,7 @@ HAS = ("hyperedge", "has", "node")
 
 
 def to_dgl(graph: "Hypergraph") -> Any:
-    from sheafdgl._dgl import dgl
+    from sheafdgl.hypergraph._dgl import dgl
 
     heterograph = dgl.heterograph(
         {IN: (graph.node, graph.hyperedge), HAS: (graph.hyperedge, graph.node)},

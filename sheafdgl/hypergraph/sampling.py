@@ -17,7 +17,7 @@ def sample_around(
     members. A node that the last hop reached keeps its weighted degree, through one singleton that
     has the weight of the hyperedges left out. Any other node's degree counts what was drawn.
     """
-    from sheafdgl._dgl import dgl
+    from sheafdgl.hypergraph._dgl import dgl
 
     dgl.seed(seed)
     nodes = rim = targets.unique()

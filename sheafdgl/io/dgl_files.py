@@ -53,7 +53,7 @@ def read_dgl(path: Path, index: int | None = None) -> Tables:
 
 def write_dgl(tables: Tables, path: Path) -> None:
     """Attributes that are numbers or booleans become data. The others are reported."""
-    from sheafdgl._dgl import dgl
+    from sheafdgl.hypergraph._dgl import dgl
 
     stored = interop.to_dgl(tables.graph)
     for kind, table in (("node", tables.nodes), ("hyperedge", tables.hyperedges)):
@@ -78,7 +78,7 @@ def _load(path: Path, index: int | None) -> Any:
         raise DataError(
             f"{path} was not written by dgl.save_graphs. Name its format with --reader."
         )
-    from sheafdgl._dgl import dgl
+    from sheafdgl.hypergraph._dgl import dgl
 
     try:
         graphs, _ = dgl.load_graphs(str(path))

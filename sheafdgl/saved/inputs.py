@@ -16,7 +16,7 @@ from sheafdgl.io.wording import count, first_few
 from sheafdgl.limits import Limit
 from sheafdgl.saved.positions import Positions
 from sheafdgl.settings import Strict
-from sheafdgl.sheaf import Sheaf
+from sheafdgl.sheaves.sheaf import Sheaf
 from sheafdgl.training.devices import free_memory
 
 

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from sheafdgl.hypergraph import Hypergraph
-from sheafdgl.sheaf import Sheaf
+from sheafdgl.sheaves.sheaf import Sheaf
 
 ROUNDS = 20  # of three smoothing steps each
 REACH = 8  # how many hyperedges away from a known node a new one can be placed

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from sheafdgl.hypergraph import Hypergraph
-from sheafdgl.protocols import Dims, Normalization
+from sheafdgl.protocols import Dims
+from sheafdgl.sheaves import Normalization
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from torch.nn.parameter import is_lazy
 from sheafdgl.errors import ConfigError
 from sheafdgl.hypergraph import Hypergraph
 from sheafdgl.plugin_system.plugin import Plugin
-from sheafdgl.sheaf import Sheaf
+from sheafdgl.sheaves.sheaf import Sheaf
 from sheafdgl.testing.outcomes import Failed, describe
 from sheafdgl.testing.samples import ORDINARY, SETUPS, Sample, Setup, Structure
 

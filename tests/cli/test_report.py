@@ -10,10 +10,10 @@ from xml.etree import ElementTree
 import pytest
 from scipy import stats
 
-from sheafdgl.experiments.reports.charts import charts
-from sheafdgl.experiments.reports.tables import Report
-from sheafdgl.experiments.results import Result, Run, read_results
-from tests.experiments.studies import write_study
+from sheafdgl.reports.charts import charts
+from sheafdgl.reports.tables import Report
+from sheafdgl.runner.results import Result, Run, read_results
+from tests.runner.studies import write_study
 
 AWKWARD = ["<b>x<b>", "=1+1", "a_b%", "[x] $y$ #1 & {z} ~^ | é α 中", "*", "_x"]
 

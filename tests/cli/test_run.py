@@ -9,8 +9,8 @@ import pytest
 import torch
 
 import sheafdgl as sd
-from sheafdgl.experiments.running.store import try_lock
-from tests.experiments.studies import log, numbers, runs, seeds_run, write_study
+from sheafdgl.runner.store import try_lock
+from tests.runner.studies import log, numbers, runs, seeds_run, write_study
 
 
 @pytest.fixture(autouse=True)

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import pytest
 
-from sheafdgl.experiments.registry import Registry, bundled
-from sheafdgl.experiments.resolve import resolve
-from sheafdgl.experiments.running.store import try_lock
-from sheafdgl.experiments.spaces import Range
-from sheafdgl.experiments.tuning.drawing import Drawer
 from sheafdgl.plugin_system.catalog import Catalog
-from tests.experiments.studies import log, seeds_run, write_study
+from sheafdgl.registry.registry import Registry, bundled
+from sheafdgl.registry.resolve import resolve
+from sheafdgl.registry.spaces import Range
+from sheafdgl.runner.store import try_lock
+from sheafdgl.tuning.drawing import Drawer
+from tests.runner.studies import log, seeds_run, write_study
 
 SPACE = """
 [spaces.quick]

@@ -7,8 +7,8 @@ import pytest
 import torch
 
 import sheafdgl as sd
-from sheafdgl.experiments.registry import bundled
 from sheafdgl.fitting import learning
+from sheafdgl.registry.registry import bundled
 from tests.fitting.communities import QUICK, accuracy, communities, memberships, probabilities
 
 GROUPS, NODES, TRUTH = communities()

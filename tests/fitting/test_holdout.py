@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from sheafdgl.experiments.config import Shares
 from sheafdgl.fitting.holdout import hold_out
+from sheafdgl.registry.config import Shares
 
 SHARES = Shares(train=0.7, valid=0.15)
 

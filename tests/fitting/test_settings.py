@@ -3,10 +3,10 @@ from pathlib import Path
 import pytest
 
 import sheafdgl as sd
-from sheafdgl.experiments.experiment import Level
-from sheafdgl.experiments.registry import Registry, bundled
 from sheafdgl.fitting.settings import Request
 from sheafdgl.plugin_system.catalog import Catalog
+from sheafdgl.registry.experiment import Level
+from sheafdgl.registry.registry import Registry, bundled
 
 TRAITS = ["wide_features", "hyperedge_features"]
 

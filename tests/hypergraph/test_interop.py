@@ -3,7 +3,7 @@ import pytest
 import torch
 
 import sheafdgl as sd
-from sheafdgl._dgl import dgl
+from sheafdgl.hypergraph._dgl import dgl
 
 
 def described(graph):

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 import sheafdgl as sd
-from sheafdgl.experiments.registry import bundled
-from sheafdgl.experiments.resolve import resolve
 from sheafdgl.plugin_system.catalog import Catalog
+from sheafdgl.registry.registry import bundled
+from sheafdgl.registry.resolve import resolve
 from tests.promises import surface
 
 RELEASE = Path(__file__).parents[1] / "samples" / "release-1"

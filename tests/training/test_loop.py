@@ -5,9 +5,9 @@ import torch
 from torch import nn
 
 import sheafdgl as sd
-from sheafdgl.experiments.registry import bundled
-from sheafdgl.experiments.resolve import resolve
 from sheafdgl.plugin_system.catalog import Catalog
+from sheafdgl.registry.registry import bundled
+from sheafdgl.registry.resolve import resolve
 from sheafdgl.training.averaging import WeightAverage
 from sheafdgl.training.consistency import disagreement, strength
 from sheafdgl.training.loop import train

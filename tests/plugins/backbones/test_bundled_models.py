@@ -5,8 +5,8 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import sheafdgl as sd
-from sheafdgl.experiments.registry import bundled
 from sheafdgl.plugin_system.catalog import Catalog
+from sheafdgl.registry.registry import bundled
 
 MODELS = list(bundled().models)
 STRUCTURAL = [name for name in MODELS if name != "mlp"]

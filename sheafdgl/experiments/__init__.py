@@ -1,1 +1,0 @@
-"""Experiments: listed in a registry, resolved to settings, run, and recorded."""

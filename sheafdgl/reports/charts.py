@@ -1,0 +1,167 @@
+"""What each figure of a report shows."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from sheafdgl.reports.layout import Cell, entry_name
+from sheafdgl.reports.tables import METRICS, Report, field_name
+from sheafdgl.runner.results import Run, natural, with_changes
+
+MOST_LINES = 10  # the colours that can be told apart
+
+T = TypeVar("T")
+Samples = dict[Any, list[float]]  # at each x, a value from each run
+
+
+@dataclass(frozen=True)
+class Panel:
+    x: str
+    y: str
+    lines: dict[str, Samples]
+    log: bool = False
+    continuous: bool = False  # many points, drawn as a band; otherwise markers with error bars
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str
+    title: str
+    caption: str
+    panels: list[Panel]
+
+
+def charts(report: Report) -> Iterator[Chart]:
+    cells = [cell for cell in report.cells if cell.result.finished]
+    for study, group in _grouped([c for c in cells if c.result.grid], _grid_name).items():
+        for axis in dict.fromkeys(axis for cell in group for axis in cell.result.grid):
+            along = [
+                cell for cell in group if axis in cell.result.grid.keys() - cell.result.changes
+            ]
+            if len({cell.result.grid[axis] for cell in along}) > 1:
+                yield _over_axis(study, axis, along, report.metric)
+    groups = sorted(_grouped(cells, _curves_name).items(), key=lambda item: natural(item[0]))
+    for name, group in groups:
+        yield _learning_curves(name, group, report.metric)
+    for name, group in groups:
+        if recorded := [cell for cell in group if cell.result.finished[0].energy]:
+            yield _energy_by_depth(name, recorded, report.metric)
+
+
+def _grid_name(cell: Cell) -> str:
+    return with_changes(entry_name(cell.result), cell.result.changes)
+
+
+def _curves_name(cell: Cell) -> str:
+    return f"{_grid_name(cell)} on {cell.column}" if cell.result.grid else cell.column
+
+
+def _point(cell: Cell) -> dict[str, str]:
+    """Its place in its grid, with the dataset named as briefly as in the tables."""
+    return {k: cell.column if k == "dataset" else v for k, v in cell.result.grid.items()}
+
+
+def _line_name(cell: Cell, without: str = "") -> str:
+    point = {key: value for key, value in _point(cell).items() if key != without}
+    if not without:  # the chart's title names the dataset
+        point = {key: value for key, value in point.items() if key.split(".")[0] != "dataset"}
+    named = (v if k in ("model", "dataset", "extends") else f"{k}={v}" for k, v in point.items())
+    return ", ".join(named) or (cell.title if cell.result.grid else cell.row)
+
+
+def _learning_curves(name: str, cells: list[Cell], metric: str) -> Chart:
+    lines, remark = _best(_grouped(cells, _line_name), metric)
+
+    def panel(y: str, field: str, scale: float) -> Panel:
+        def curve(cell: Cell, run: Run) -> Iterable[tuple[Any, float]]:
+            return ((epoch["epoch"], scale * epoch[field]) for epoch in run.history)
+
+        return Panel("Epoch", y, _sampled(lines, curve), continuous=True)
+
+    return Chart(
+        f"curves-{name}",
+        f"Learning curves: {name}",
+        f"The mean over the runs that reached each epoch, ± one standard deviation.{remark}",
+        [
+            panel("Training loss", "train_loss", 1),
+            panel(f"Validation {METRICS[metric]} (%)", field_name("valid", metric), 100),
+        ],
+    )
+
+
+def _over_axis(study: str, axis: str, cells: list[Cell], metric: str) -> Chart:
+    lines, remark = _best(_grouped(cells, lambda cell: _line_name(cell, without=axis)), metric)
+
+    def along(value: Callable[[Run], float]) -> dict[str, Samples]:
+        return _sampled(lines, lambda cell, run: [(_point(cell)[axis], value(run))])
+
+    field = field_name("test", metric)
+    panels = [Panel(axis, f"Test {METRICS[metric]} (%)", along(lambda r: 100 * getattr(r, field)))]
+    if all(run.energy for cell in cells for run in cell.result.finished):
+        energies = along(lambda run: relative_energies(run, "trivial")[-1][1])
+        panels.append(Panel(axis, "Output's Dirichlet energy / ‖x‖²", energies, log=True))
+        remark += " The energy is on the trivial sheaf: low means that neighbours are alike."
+    return Chart(
+        f"grid-{study}-{axis}",
+        f"{study}, by {axis}",
+        f"The mean over the runs, ± one standard deviation.{remark}",
+        panels,
+    )
+
+
+def _energy_by_depth(name: str, cells: list[Cell], metric: str) -> Chart:
+    lines, remark = _best(_grouped(cells, _line_name), metric)
+
+    def panel(sheaf: str) -> Panel:
+        energies = _sampled(lines, lambda _, run: relative_energies(run, sheaf))
+        return Panel("Depth", f"Energy on the {sheaf} sheaf / ‖x‖²", energies, log=True)
+
+    return Chart(
+        f"energy-{name}",
+        f"Dirichlet energy by depth: {name}",
+        "The energy of the signal after each layer, relative to its squared norm: the mean over "
+        f"the runs, ± one standard deviation. Low on the trivial sheaf means smooth.{remark}",
+        [found for found in map(panel, ("trivial", "learnt")) if found.lines],
+    )
+
+
+def relative_energies(run: Run, sheaf: str) -> list[tuple[Any, float]]:
+    return [
+        (layer["depth"], energy / (layer["squared_norm"] or 1))
+        for layer in run.energy or []
+        if (energy := layer[sheaf]) is not None
+    ]
+
+
+def _best(lines: dict[str, list[Cell]], metric: str) -> tuple[dict[str, list[Cell]], str]:
+    """As many lines as can be read, and a remark for the caption if that is not all."""
+    if len(lines) <= MOST_LINES:
+        return lines, ""
+    field = field_name("valid", metric)
+
+    def merit(name: str) -> float:
+        return statistics.fmean(getattr(r, field) for c in lines[name] for r in c.result.finished)
+
+    best = sorted(lines, key=merit)[-MOST_LINES:]
+    remark = f" These are the {MOST_LINES} of {len(lines)} that do best on the validation nodes."
+    return {name: cells for name, cells in lines.items() if name in best}, remark
+
+
+def _sampled(
+    lines: dict[str, list[Cell]], points: Callable[[Cell, Run], Iterable[tuple[Any, float]]]
+) -> dict[str, Samples]:
+    sampled: dict[str, Samples] = defaultdict(lambda: defaultdict(list))
+    for name, cells in lines.items():
+        for cell in cells:
+            for x, y in (point for run in cell.result.finished for point in points(cell, run)):
+                sampled[name][x].append(y)
+    return {name: dict(samples) for name, samples in sampled.items()}
+
+
+def _grouped(items: Sequence[T], key: Callable[[T], str]) -> dict[str, list[T]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)

@@ -1,0 +1,127 @@
+"""Drawing charts with matplotlib, at the width of a paper's column or page."""
+
+import io
+import re
+import textwrap
+import warnings
+from collections.abc import Iterable
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from sheafdgl import atomic
+from sheafdgl.reports.charts import Chart, Panel
+
+# The first seven are Okabe and Ito's, which colour-blind readers can tell apart.
+_COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"]
+_COLOURS += ["#999999", "#882255", "#999933"]
+_MARKERS = "osD^vPX<>p"
+_DASHES = ["-", "--", "-.", ":"]
+_STYLE: Any = {
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "grid.color": "#e8e8e8",
+    "lines.linewidth": 1.3,
+    "lines.markersize": 4,
+    "legend.frameon": False,
+    "figure.constrained_layout.wspace": 0.06,
+    "svg.hashsalt": "sheafdgl",  # the same results give the same file
+    "text.usetex": False,
+}
+
+
+def save(charts: Iterable[Chart], folder: Path, suffix: str) -> list[Path]:
+    paths: list[Path] = []
+    for chart in charts:
+        stem = re.sub(r"[^\w=.]+", "-", chart.name, flags=re.ASCII).strip("-")[:150]
+        path = folder / f"{stem}.{suffix}"
+        paths.append(path.with_stem(f"{stem}-{len(paths)}") if path in paths else path)
+        with atomic.replacing(paths[-1]) as scratch:
+            scratch.write_bytes(draw(chart, suffix))
+    return paths
+
+
+def draw(chart: Chart, suffix: str) -> bytes:
+    """As "png" or "svg". There is no title, since a paper gives its figures captions."""
+    names = list(dict.fromkeys(name for panel in chart.panels for name in panel.lines))
+    width = 7.0 if len(chart.panels) > 1 else 4.4
+    columns = max(1, min(len(names), int(width / (0.7 + 0.07 * max(map(len, names), default=0)))))
+    height = 2.7 + 0.19 * -(-len(names) // columns)
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure = Figure((width, height), layout="constrained")
+        handles: dict[str, Any] = {}
+        for axes, panel in zip(
+            figure.subplots(1, len(chart.panels), squeeze=False)[0], chart.panels, strict=True
+        ):
+            handles = _draw_panel(axes, panel, names) | handles
+        labels = list(map(_plain, handles))
+        figure.legend(list(handles.values()), labels, loc="outside lower center", ncols=columns)
+        image = io.BytesIO()
+        metadata = {"Date": None} if suffix == "svg" else None
+        figure.savefig(image, format=suffix, dpi=300, metadata=metadata, bbox_inches="tight")
+    return image.getvalue()
+
+
+def _draw_panel(axes: Axes, panel: Panel, names: list[str]) -> dict[str, Any]:
+    places, ordered = _place(axes, list(dict.fromkeys(chain(*panel.lines.values()))))
+    handles, shade = {}, min(0.15, 0.5 / len(names))
+    for name, samples in panel.lines.items():
+        number, xs = names.index(name), sorted(samples, key=places.__getitem__)
+        x = np.array([places[value] for value in xs], float)
+        mean = np.array([np.mean(samples[value]) for value in xs])
+        std = np.array([np.std(samples[v], ddof=1) if len(samples[v]) > 1 else 0 for v in xs])
+        style: dict[str, Any] = {"color": _COLOURS[number], "linestyle": _DASHES[number % 4]}
+        if panel.continuous and len(x) > 1:
+            axes.fill_between(x, mean - std, mean + std, color=style["color"], alpha=shade, lw=0)
+        else:
+            if not ordered:  # categories: side by side, and not joined
+                x += (number - (len(names) - 1) / 2) * min(0.12, 0.7 / len(names))
+                style["linestyle"] = "none"
+            style["marker"] = _MARKERS[number]
+            below = np.minimum(std, 0.9 * mean) if panel.log else std
+            axes.errorbar(x, mean, [abs(below), std], fmt="none", color=style["color"], lw=0.8)
+        (handles[name],) = axes.plot(x, mean, **style)
+    values = [np.mean(ys) for samples in panel.lines.values() for ys in samples.values()]
+    if panel.log and 0 < 10 * min(values) < max(values):
+        axes.set_yscale("log")
+    if panel.y.endswith("(%)"):
+        axes.set_ylim(np.clip(axes.get_ylim(), -1, 101).tolist())
+    axes.set(xlabel=_plain(panel.x), ylabel=panel.y, axisbelow=True)
+    return handles
+
+
+def _place(axes: Axes, xs: list[Any]) -> tuple[dict[Any, float], bool]:
+    """Set up the x axis. It returns where each value lies, and whether they have an order."""
+    if not any(isinstance(x, str) for x in xs):  # epochs or depths
+        axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+        return {x: x for x in xs}, True
+    try:
+        places = {x: float(x) for x in sorted(xs, key=float)}
+    except ValueError:
+        places = {x: float(n) for n, x in enumerate(xs)}
+        labels = [textwrap.fill(x, 16) for x in places]
+        crowded = len(xs) * max(len(line) for text in labels for line in text.split("\n")) > 44
+        tilt: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
+        axes.set_xticks(list(places.values()), map(_plain, labels), **(tilt if crowded else {}))
+        axes.set_xlim(-0.5, len(places) - 0.5)
+        axes.grid(False, axis="x")
+        return places, False
+    gaps = np.diff(list(places.values()))
+    if len(gaps) > 1 and gaps.max() > 3 * gaps.min():  # like 1, 2, 4, 8, or 0, 1e-5, 1e-3
+        places = {x: float(n) for n, x in enumerate(places)}
+    every = -(-len(places) // 10)
+    axes.set_xticks(list(places.values())[::every], list(places)[::every])
+    return places, True
+
+
+def _plain(text: str) -> str:
+    return text.replace("$", r"\$")

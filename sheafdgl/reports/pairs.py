@@ -1,0 +1,85 @@
+"""Differences between two models on the same splits."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from scipy.special import stdtrit
+
+from sheafdgl.errors import ConfigError, suggest, warn
+from sheafdgl.reports.layout import Cell
+from sheafdgl.runner.results import Result
+
+
+@dataclass(frozen=True)
+class Difference:
+    """The mean of (model − baseline) over the splits that both finished."""
+
+    baseline: Cell
+    pairs: int
+    mean: float | None
+    interval: tuple[float, float] | None  # Student's, at 95%; it needs two pairs
+    wins: int
+
+
+def compare(cells: Sequence[Cell], metric: str, baseline: str | None) -> dict[Cell, Difference]:
+    """Each cell against the baseline in its column, or else against its classical twin."""
+    if baseline is not None and not any(baseline in _names(cell) for cell in cells):
+        raise ConfigError(
+            f"No result is the baseline {baseline!r}. "
+            + suggest(baseline, {name for cell in cells for name in _names(cell)})
+        )
+    found = {cell: _baseline(cell, cells, baseline) for cell in cells}
+    if baseline is not None and not any(found.values()):
+        warn(
+            f"Nothing is compared with {baseline!r}. Give --baseline the name of one row, on a "
+            "dataset that has other results."
+        )
+    return {cell: _difference(cell, other, metric) for cell, other in found.items() if other}
+
+
+def student_reach(gaps: Sequence[float]) -> float:
+    """Half the width of the 95% interval of the mean of two or more gaps."""
+    return float(stdtrit(len(gaps) - 1, 0.975)) * statistics.stdev(gaps) / math.sqrt(len(gaps))
+
+
+def _names(cell: Cell) -> tuple[str, ...]:
+    """What --baseline may call a cell, the most exact first."""
+    return cell.row, cell.result.label, cell.title, cell.result.config.get("model") or cell.title
+
+
+def _baseline(cell: Cell, cells: Sequence[Cell], name: str | None) -> Cell | None:
+    """The first rule that picks out a single cell decides."""
+    column = [other for other in cells if other.column == cell.column]
+    alike = [other for other in column if other.variant == cell.variant and other is not cell]
+    if name is None:
+        twin = [own.replace("sheaf-", "") if "sheaf-" in own else None for own in _names(cell)]
+        rules = [[other for other in alike if _names(other)[n] == twin[n]] for n in range(4)]
+    elif name in _names(cell)[:2]:
+        return None
+    else:  # in a grid, the baseline at the same point of it
+        rules = [
+            [other for other in group if _names(other)[n] == name]
+            for group in (alike, column)
+            for n in range(4)
+        ]
+    chosen = next((rule[0] for rule in rules if len(rule) == 1), None)
+    return None if chosen is cell else chosen
+
+
+def _difference(cell: Cell, baseline: Cell, metric: str) -> Difference:
+    ours, theirs = _by_split(cell.result, metric), _by_split(baseline.result, metric)
+    gaps = [ours[split] - theirs[split] for split in ours if split in theirs]
+    mean, interval = statistics.fmean(gaps) if gaps else None, None
+    if mean is not None and len(gaps) > 1:
+        reach = student_reach(gaps)
+        interval = mean - reach, mean + reach
+    return Difference(baseline, len(gaps), mean, interval, sum(gap > 0 for gap in gaps))
+
+
+def _by_split(result: Result, metric: str) -> dict[object, float]:
+    return {
+        (run.seed, run.data_checksum, run.split_checksum): getattr(run, metric)
+        for run in result.finished
+    }

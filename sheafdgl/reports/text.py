@@ -1,0 +1,83 @@
+"""Reports as Markdown and as CSV."""
+
+import csv
+import io
+import re
+from typing import Any
+
+from sheafdgl.reports.layout import Cell
+from sheafdgl.reports.tables import Report, Table, Text, field_name, seconds_per_run
+
+
+def markdown(report: Report) -> str:
+    return "\n".join(map(_markdown_table, report.tables))
+
+
+def _markdown_table(table: Table) -> str:
+    rows = [list(map(_escape, table.header)), *(list(map(_markdown_cell, r)) for r in table.rows)]
+    widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
+    rule = ["-" * (w - 1) + ("-" if n < table.labels else ":") for n, w in enumerate(widths)]
+    lines = [
+        " | ".join(
+            text.ljust(width) if n < table.labels else text.rjust(width)
+            for n, (text, width) in enumerate(zip(row, widths, strict=True))
+        )
+        for row in (rows[0], rule, *rows[1:])
+    ]
+    body = "\n".join(f"| {line} |" for line in lines)
+    return f"## {table.title}\n\n{body}\n\n{_escape(table.caption)}\n"
+
+
+def _markdown_cell(cell: Text) -> str:
+    text = f"**{_escape(cell.text)}**" if cell.bold else _escape(cell.text)
+    return f"{text} ({_escape(cell.aside)})" if cell.aside else text
+
+
+def _escape(text: str) -> str:
+    """An underscore inside a word, and a bracket that opens no link, are text as they are."""
+    markup = r"[\\`*|<>&~$]|(?<![^\W_])_|_(?![^\W_])|(?<=\])\("
+    return re.sub(markup, r"\\\g<0>", " ".join(text.split()))
+
+
+def spreadsheet(report: Report) -> str:
+    """A row for each result, with scores as fractions."""
+    rows = [_csv_row(report, cell) for cell in report.cells]
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(rows[0]), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows({key: _as_text(value) for key, value in row.items()} for row in rows)
+    return text.getvalue()
+
+
+def _csv_row(report: Report, cell: Cell) -> dict[str, Any]:
+    result, gap = cell.result, report.differences.get(cell)
+    test, valid = (result.summary(field_name(part, report.metric)) for part in ("test", "valid"))
+    published = result.published if report.metric == "accuracy" else None
+    low, high = (gap and gap.interval) or (None, None)
+    return {
+        "experiment": result.label,
+        "model": cell.row,
+        "dataset": cell.column,
+        "metric": report.metric,
+        "mean": test and test.mean,
+        "std": test and test.std,
+        "valid_mean": valid and valid.mean,
+        "valid_std": valid and valid.std,
+        "runs": len(result.finished),
+        "failed_runs": len(result.failed),
+        "seconds_per_run": seconds_per_run(result),
+        "published_mean": published and published.mean,
+        "published_std": published and published.std,
+        "published_source": published and published.source,
+        "baseline": gap and gap.baseline.row,
+        "pairs": gap and gap.pairs,
+        "difference": gap and gap.mean,
+        "difference_low": low,
+        "difference_high": high,
+    }
+
+
+def _as_text(value: Any) -> Any:
+    """A spreadsheet takes text that begins like a formula for one, unless a quote comes first."""
+    risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{value}" if risky else value

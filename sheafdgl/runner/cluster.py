@@ -1,0 +1,109 @@
+"""Doing runs on a Ray cluster."""
+
+import logging
+import os
+import socket
+import sys
+import tempfile
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+from sheafdgl.errors import ConfigError
+from sheafdgl.runner import remote
+from sheafdgl.runner.workers import Outcome
+
+if TYPE_CHECKING:
+    from sheafdgl.runner.study import Study, Task
+
+# For each plugin file, its name, and the relative path and text of it and of what it imports.
+Parcel = tuple[tuple[str, tuple[tuple[str, bytes], ...]], ...]
+
+
+class Cluster:
+    """Each run is a Ray task with one CPU, and one GPU if the device asks for it."""
+
+    def __init__(self, address: str, device: str, jobs: int | None = None) -> None:
+        if device not in ("auto", "cpu", "cuda"):
+            raise ConfigError(f"Ray chooses the GPU. Use --device auto, cpu or cuda, not {device}.")
+        self._ray = ray = _connect(address)
+        has_gpus = ray.cluster_resources().get("GPU", 0) > 0
+        if device == "cuda" and not has_gpus:
+            ray.shutdown()
+            raise ConfigError(f"The Ray cluster at {address} has no GPU. Use --device cpu or auto.")
+        self._resource = "GPU" if has_gpus and device != "cpu" else "CPU"
+        self._fulfil = ray.remote(num_gpus=int(self._resource == "GPU"), max_retries=0)(_fulfil)
+        self._jobs = jobs
+        self._running: dict[Any, Task] = {}
+        self._parcel: Parcel | None = None
+
+    @property
+    def size(self) -> int:
+        return self._jobs or max(1, int(self._ray.cluster_resources().get(self._resource, 1)))
+
+    def start(self, study: "Study", task: "Task") -> None:
+        if self._parcel is None:
+            self._parcel = tuple(
+                (path.name, tuple((n, p.read_bytes()) for n, p in study.code.files(path).items()))
+                for path in study.code.catalog.files
+            )
+        self._running[self._fulfil.remote(study.order(task), self._parcel)] = task
+
+    def wait(self) -> tuple["Task", Outcome]:
+        (ended,), _ = self._ray.wait(list(self._running))
+        task = self._running.pop(ended)
+        try:
+            return task, self._ray.get(ended)
+        except self._ray.exceptions.RayError as error:
+            reason = str(getattr(error, "cause", error)).strip().partition("\n")[0]
+            return task, Outcome.failure(task.seed, f"Ray lost the run: {reason}")
+
+    def close(self) -> None:
+        self._ray.shutdown()  # which ends this command's tasks, and leaves the cluster up
+
+
+def _connect(address: str) -> Any:
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    try:
+        import ray
+    except ImportError:
+        raise ConfigError(
+            "--ray needs Ray. In a clone of sheafdgl, run: pip install '.[ray]'"
+        ) from None
+    try:
+        place = urlsplit(address if "//" in address else f"//{address}")
+        if place.port:  # Ray itself would go on trying for many minutes
+            socket.create_connection((place.hostname, place.port), timeout=10).close()
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+    except (OSError, ValueError, RuntimeError) as error:
+        raise ConfigError(
+            f"Cannot reach a Ray cluster at {address}: {error}. Give --ray the HOST:PORT that "
+            "`ray start --head` printed, or auto."
+        ) from None
+    return ray
+
+
+def _fulfil(order: remote.Order, parcel: Parcel) -> Outcome:
+    folder = order.setup.data_dir
+    setup = replace(
+        order.setup,
+        plugin_files=_unpack(parcel)[0],
+        data_dir=folder if folder and folder.is_dir() else None,
+    )
+    return remote.fulfil(replace(order, setup=setup))
+
+
+@cache
+def _unpack(parcel: Parcel) -> tuple[tuple[Path, ...], tempfile.TemporaryDirectory[str]]:
+    """The plugin files on this node, and their folder, which lasts as long as the cache."""
+    scratch, paths = tempfile.TemporaryDirectory(prefix="sheafdgl-"), []
+    for number, (plugin, files) in enumerate(parcel):
+        folder = Path(scratch.name, str(number))
+        for name, text in files:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(text)
+        sys.path.insert(0, str(folder))
+        paths.append(folder / plugin)
+    return tuple(paths), scratch

@@ -1,0 +1,123 @@
+"""Checking experiments before any of them runs."""
+
+import warnings
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import PydanticSerializationError, to_jsonable_python
+
+from sheafdgl import limits
+from sheafdgl.errors import ConfigError, SheafWarning
+from sheafdgl.plugin_system.catalog import Catalog
+from sheafdgl.registry import grids
+from sheafdgl.registry.config import Config
+from sheafdgl.registry.experiment import Experiment, Published
+from sheafdgl.registry.resolve import published_figure, resolve
+from sheafdgl.runner.provenance import Code, hash_file, library_versions
+from sheafdgl.runner.results import flatten, with_changes
+from sheafdgl.settings import Choice
+
+
+@dataclass(frozen=True)
+class Planned:
+    name: str
+    config: Config
+    published: Published | None = None
+    changes: Mapping[str, Any] = field(default_factory=dict)
+    grid: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def label(self) -> str:
+        return with_changes(self.name, self.changes)
+
+
+def plan(experiments: Iterable[Experiment], catalog: Catalog) -> list[Planned]:
+    """Check every experiment, so that a mistake in the last stops the first from starting."""
+    planned, runs = [], 0
+    for experiment in experiments:
+        config = resolve(experiment, catalog)
+        runs += config.runs
+        limits.RUNS.check(runs)
+        with warnings.catch_warnings():  # about the experiment as listed, which will not run
+            warnings.simplefilter("ignore", SheafWarning)
+            published = published_figure(experiment, config, catalog)
+            changes = _changes(experiment, config, catalog)
+        planned.append(Planned(experiment.name, config, published, changes, experiment.point))
+    return planned
+
+
+def _changes(experiment: Experiment, config: Config, catalog: Catalog) -> dict[str, Any]:
+    """The overrides, less those that repeat what the registry says or that have no effect."""
+    given = {
+        key: to_jsonable_python(
+            value.item() if getattr(value, "ndim", 1) == 0 else value, fallback=repr
+        )
+        for level in experiment.overrides
+        for key, value in level.settings.items()
+    }
+    if not given:
+        return {}
+    try:
+        listed = resolve(replace(experiment, overrides=()), catalog).to_json()
+    except ConfigError:  # the listed experiment is whole only with its overrides
+        listed = {}
+    actual = config.to_json()
+    changed = {key for key in actual if actual[key] != listed.get(key)}
+    return {key: given[key] for key in sorted(given) if key.split(".")[0] in changed}
+
+
+def differences(planned: Sequence[Planned]) -> dict[str, list[str]]:
+    """Each setting in which the experiments differ, with its value in each of them."""
+    flat = [flatten(item.config.to_json()) for item in planned]
+    columns = {
+        key: [
+            "–" if (value := settings.get(key)) is None else grids.label(value) for settings in flat
+        ]
+        for key in dict.fromkeys(key for settings in flat for key in settings)
+    }
+    return {key: values for key, values in columns.items() if len(set(values)) > 1}
+
+
+def portable(config: Config, code: Code, keep: Container[str] = ()) -> dict[str, Any]:
+    """The settings as JSON. Options at their defaults, which may be any object, are left out.
+
+    `keep` holds the dotted keys of those to write out anyway.
+    """
+    lean = {}
+    for plugin in code.plugins(config):
+        given = {
+            key: value
+            for key, value in getattr(config, plugin.kind).options.items()
+            if f"{plugin.kind}.{key}" in keep or not _same(value, plugin.options[key].default)
+        }
+        lean[plugin.kind] = Choice(name=plugin.name, **given)
+    return config.model_copy(update=lean).model_dump(mode="json")
+
+
+def _same(value: Any, default: Any) -> bool:
+    plain = type(value) is type(default) and isinstance(value, str | int | float)
+    return value is default or (plain and value == default)
+
+
+def recipe(config: Config, code: Code) -> dict[str, Any] | None:
+    """All that decides a run's numbers, but for its seed and data. None if that cannot be known."""
+    plugins = code.plugins(config)
+    if not code.vouches_for(plugins):
+        return None
+    try:
+        settings = portable(config, code)
+    except (PydanticSerializationError, TypeError):  # an option is an object made in Python
+        return None
+    return {
+        "settings": {k: v for k, v in settings.items() if k not in ("model", "runs", "seed")},
+        "code": {kind: source.sha256 for kind, source in code.sources(config).items()},
+        "files": {
+            f"{plugin.kind}.{name}": hash_file(value)
+            for plugin in plugins
+            for name, value in getattr(config, plugin.kind).options.items()
+            if plugin.kind != "dataset" and isinstance(value, Path) and value.is_file()
+        },
+        "libraries": library_versions(),
+    }

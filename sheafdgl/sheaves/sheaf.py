@@ -1,0 +1,242 @@
+"""A cellular sheaf on a hypergraph, and the primitives that every plugin is written in."""
+
+from collections.abc import Callable
+from functools import wraps
+from types import ModuleType
+from typing import Concatenate, ParamSpec, get_args
+
+import torch
+from torch import Tensor
+
+from sheafdgl import limits
+from sheafdgl.errors import InvalidValueError, suggest
+from sheafdgl.hypergraph import Hypergraph, scales
+from sheafdgl.kernels import fused as fused_kernels
+from sheafdgl.kernels import plain
+from sheafdgl.kernels.furthest import furthest_pairs
+from sheafdgl.sheaves import Normalization
+from sheafdgl.sheaves.normalization import normalize, scale_blocks
+
+Scale = Tensor | float | None
+P = ParamSpec("P")
+
+_HALF = (torch.bfloat16, torch.float16)
+
+
+def _full_precision(
+    method: Callable[Concatenate["Sheaf", P], Tensor],
+) -> Callable[Concatenate["Sheaf", P], Tensor]:
+    """Switch autocast off: a Laplacian subtracts nearly equal sums."""
+
+    @wraps(method)
+    def wrapper(self: "Sheaf", /, *args: P.args, **kwargs: P.kwargs) -> Tensor:
+        device = "cuda" if self.maps.is_cuda else "cpu"
+        if not torch.is_autocast_enabled(device):
+            return method(self, *args, **kwargs)
+        with torch.autocast(device, enabled=False):
+            return method(self, *args, **kwargs)
+
+    return wrapper
+
+
+class Sheaf:
+    """One restriction map F for each incidence: `maps` is [I,d] if diagonal, or [I,d,d].
+
+    A signal x is [N,d,f] on the nodes, and h is [E,d,f] on the hyperedges. `scale` is one number
+    for each incidence, or one for all. The hyperedge weight w and the normalisation are applied
+    here, so a plugin need not mention them.
+
+    With `fused=False` the primitives are ordinary torch operations, which hold [I,d,f] tensors.
+    """
+
+    def __init__(self, graph: Hypergraph, maps: Tensor, fused: bool = True) -> None:
+        if not isinstance(maps, Tensor) or not maps.is_floating_point():
+            got = maps.dtype if isinstance(maps, Tensor) else type(maps).__name__
+            raise InvalidValueError(f"Maps must be a tensor of float32 or float64, not {got}.")
+        count, d = graph.num_incidences, maps.shape[1] if maps.ndim > 1 else 0
+        if maps.shape not in ((count, d), (count, d, d)) or not d:
+            raise InvalidValueError(
+                f"Expected maps of shape [{count}, d] or [{count}, d, d], got {list(maps.shape)}."
+            )
+        limits.STALK.check(d)
+        _expect_device("maps", maps, graph)
+        self.graph = graph
+        self.maps = maps.float() if maps.dtype in _HALF else maps  # never normalised
+        self.fused = fused
+        self.normalization: Normalization = "none"
+        self._inward = self._outward = self.maps
+
+    @classmethod
+    def trivial(
+        cls, graph: Hypergraph, stalk: int = 1, dtype: torch.dtype = torch.float32
+    ) -> "Sheaf":
+        """The sheaf whose maps are all the identity."""
+        return cls(graph, torch.ones(graph.num_incidences, stalk, dtype=dtype, device=graph.device))
+
+    def normalized(self, normalization: Normalization) -> "Sheaf":
+        """The sheaf on which a Laplacian L acts as Δ. It starts from the raw maps.
+
+        Δ is D^(-1/2) L D^(-1/2) for "sym-…" and D^(-1) L for "asym-…". D is the weighted degree
+        for "…-degree" and Σ w FᵀF + 10⁻⁶ for "…-sheaf".
+        """
+        if normalization not in (known := get_args(Normalization)):
+            raise InvalidValueError(
+                f"The normalization {normalization!r} is unknown. {suggest(normalization, known)}"
+            )
+        sheaf = Sheaf(self.graph, self.maps, self.fused)
+        sheaf.normalization = normalization
+        sheaf._inward, sheaf._outward = normalize(
+            self.graph, self.maps, normalization, self._kernels
+        )
+        return sheaf
+
+    @property
+    def stalk(self) -> int:
+        """The stalk dimension d."""
+        return self.maps.shape[1]
+
+    @property
+    def sizes(self) -> Tensor:
+        """[I]: the size of each incidence's hyperedge. `1 / sizes` makes `restrict` a mean."""
+        return scales.sizes(self.graph, self.maps.dtype).clone()
+
+    @property
+    def weights(self) -> Tensor:
+        """[I]: the weight of each incidence's hyperedge."""
+        return scales.weights(self.graph, self.maps.dtype).clone()
+
+    @property
+    def degrees(self) -> Tensor:
+        """[I]: the weighted degree of each incidence's node, or 1 where that is zero.
+
+        `1 / degrees` makes `extend` a mean.
+        """
+        return scales.degrees(self.graph, self.maps.dtype).clone()
+
+    # Fused: no [I,d,f] tensor, forward or backward.
+
+    @_full_precision
+    def restrict(self, x: Tensor, scale: Scale = None) -> Tensor:
+        """[N,d,f] → [E,d,f]: Σ_v scale F x."""
+        return self._kernels.multiply(
+            self.graph.pattern, self._there(scale), self._signal(x, "node")
+        )
+
+    @_full_precision
+    def extend(self, h: Tensor, scale: Scale = None) -> Tensor:
+        """[E,d,f] → [N,d,f]: Σ_e scale w Fᵀ h."""
+        blocks = plain.transpose(self._back(scale))
+        return self._kernels.multiply(
+            self.graph.pattern.transposed, blocks, self._signal(h, "hyperedge")
+        )
+
+    @_full_precision
+    def relay(
+        self, x: Tensor, inward: Scale = None, outward: Scale = None, own: Scale = None
+    ) -> Tensor:
+        """[N,d,f] → [N,d,f]: `extend(restrict(x, inward), outward)`, plus `gram(x, own)` if given.
+
+        On the CPU it is faster than its parts, and needs no [E,d,f] tensor where E ≥ 4N.
+        """
+        blocks = self._there(inward), self._back(outward), None if own is None else self._gram(own)
+        return self._kernels.relay(self.graph.pattern, *blocks, self._signal(x, "node"))
+
+    @_full_precision
+    def gram(self, x: Tensor, scale: Scale = None) -> Tensor:
+        """[N,d,f] → [N,d,f]: Σ_e scale w FᵀF x."""
+        return self._kernels.blockwise(self._gram(scale), self._signal(x, "node"))
+
+    @_full_precision
+    def distance(self, x: Tensor, h: Tensor) -> Tensor:
+        """[I]: ‖F x − h‖²."""
+        x = self._signal(x, "node")
+        h = self._signal(h, "hyperedge", channels=x.shape[2])
+        return self._kernels.distance(self.graph.pattern, self._inward, x, h)
+
+    @_full_precision
+    def furthest_pairs(self, x: Tensor, exact: bool = False) -> Tensor:
+        """bool [I]: the two members of each hyperedge whose F x differ most.
+
+        Ties go to the lowest indices. In a hyperedge of more than 128 members, the pair is found
+        in linear time and is at least half as far apart as the best, unless `exact` is set.
+        """
+        return furthest_pairs(self.graph.pattern, self._inward, self._signal(x, "node"), exact)
+
+    # General, and hungry for memory.
+
+    @_full_precision
+    def stalks(self, x: Tensor) -> Tensor:
+        """[N,d,f] → [I,d,f]: F x."""
+        spread = self._kernels.spread(self.graph.pattern.columns, self._signal(x, "node"))
+        return plain.blockwise(self._inward, spread)
+
+    @_full_precision
+    def pullback(self, h: Tensor) -> Tensor:
+        """[E,d,f] → [I,d,f]: Fᵀ h."""
+        spread = self._kernels.spread(self.graph.pattern.rows, self._signal(h, "hyperedge"))
+        return plain.blockwise(plain.transpose(self._outward), spread)
+
+    @_full_precision
+    def scatter(self, s: Tensor, scale: Scale = None) -> Tensor:
+        """[I,d,f] → [N,d,f]: Σ_e scale w Fᵀ s."""
+        terms = plain.blockwise(plain.transpose(self._back(scale)), self._signal(s, "incidence"))
+        return self._kernels.group_sum(self.graph.pattern.columns, terms)
+
+    @property
+    def _kernels(self) -> ModuleType:
+        return fused_kernels if self.fused else plain
+
+    def _there(self, scale: Scale) -> Tensor:
+        return self._scaled(self._inward, scale)
+
+    def _back(self, scale: Scale) -> Tensor:
+        blocks = self._scaled(self._outward, scale)
+        return scale_blocks(blocks, self.weights) if self.graph.is_weighted else blocks
+
+    def _gram(self, scale: Scale) -> Tensor:
+        """Σ_e scale w FᵀF for each node: small blocks, so that x is touched only once."""
+        back = self._back(scale)
+        blocks = back * self._inward if back.ndim == 2 else back.mT @ self._inward
+        return self._kernels.group_sum(self.graph.pattern.columns, blocks)
+
+    def _scaled(self, blocks: Tensor, scale: Scale) -> Tensor:
+        if scale is None or isinstance(scale, int | float):
+            return blocks if scale in (None, 1) else scale * blocks
+        count = self.graph.num_incidences
+        if not isinstance(scale, Tensor) or scale.shape not in ((), (count,)):
+            got = list(scale.shape) if isinstance(scale, Tensor) else type(scale).__name__
+            raise InvalidValueError(f"Expected a scale tensor of shape [{count}], got {got}.")
+        if scale.ndim:
+            _expect_device("scale", scale, self.graph)
+        return scale_blocks(blocks, scale.to(blocks).expand(count))
+
+    def _signal(self, x: Tensor, on: str, channels: int | None = None) -> Tensor:
+        rows = getattr(self.graph, f"num_{on}s")
+        if (
+            not isinstance(x, Tensor)
+            or x.ndim != 3
+            or x.shape != (rows, self.stalk, x.shape[2] if channels is None else channels)
+        ):
+            got = list(x.shape) if isinstance(x, Tensor) else type(x).__name__
+            raise InvalidValueError(
+                f"Expected a tensor on the {on}s of shape [{rows}, {self.stalk}, "
+                f"{'f' if channels is None else channels}], got {got}."
+            )
+        _expect_device("signal", x, self.graph)
+        if x.dtype in _HALF:
+            return x.to(self.maps.dtype)
+        if x.dtype != self.maps.dtype:
+            raise InvalidValueError(f"The signal is {x.dtype}, but the maps are {self.maps.dtype}.")
+        return x
+
+    def __repr__(self) -> str:
+        shape = "diagonal" if self.maps.ndim == 2 else "full"
+        return f"Sheaf({self.graph}, stalk={self.stalk}, {shape}, {self.normalization!r})"
+
+
+def _expect_device(name: str, values: Tensor, graph: Hypergraph) -> None:
+    if values.device != graph.device:
+        raise InvalidValueError(
+            f"Got the {name} on {values.device} and the hypergraph on {graph.device}. "
+            "Move both to one device with .to(device)."
+        )

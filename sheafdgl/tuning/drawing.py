@@ -1,0 +1,137 @@
+"""Drawing a trial's settings from a space, less those that mean nothing to the model."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+)
+
+from sheafdgl.errors import ConfigError, PluginError, SheafWarning, suggest
+from sheafdgl.plugin_system.catalog import Catalog
+from sheafdgl.registry import grids
+from sheafdgl.registry.config import Config
+from sheafdgl.registry.experiment import Experiment
+from sheafdgl.registry.resolve import NEED_HYPERGRAPH, PLUGIN_KEYS, resolve
+from sheafdgl.registry.spaces import Range, Space
+
+_NEED_LEARNT_MAPS = ("maps", "stalk", "hyperedge_features", "sheaf_per_layer")
+
+
+@dataclass(frozen=True)
+class Drawer:
+    experiment: Experiment
+    space: Space
+    catalog: Catalog
+
+    @cached_property
+    def keys(self) -> list[str]:
+        """Those that --set leaves free. Plugins come first, since they decide what else applies."""
+        fixed = {
+            k for level in self.experiment.overrides for k in grids.dotted_keys(level.settings)
+        }
+        first = [key for key in (*PLUGIN_KEYS, "batch_size") if key in self.space.dimensions]
+        ordered = dict.fromkeys([*first, *self.space.dimensions])
+        return [key for key in ordered if not grids.is_settled(key, fixed)]
+
+    def config(self, drawn: dict[str, Any]) -> Config:
+        level = replace(self.space.level, settings=drawn)
+        experiment = replace(self.experiment, levels=(*self.experiment.levels, level))
+        with warnings.catch_warnings():  # the experiment's own have been given once already
+            warnings.simplefilter("ignore", SheafWarning)
+            return resolve(experiment, self.catalog)
+
+    def draw(self, choose: Callable[[str], Any], drawn: dict[str, Any]) -> Config:
+        """Fill `drawn` with what `choose` gives for each key that applies."""
+        for key in self.keys:
+            if self.applies(key, self.config(drawn)):
+                drawn[key] = choose(key)
+        return self.config(drawn)
+
+    def applies(self, key: str, config: Config) -> bool:
+        top, _, option = key.partition(".")
+        if option and top in PLUGIN_KEYS:
+            choice = getattr(config, top)
+            return choice is not None and option in choice.options
+        if key in _NEED_LEARNT_MAPS:  # or else the search would sheafify a classical twin
+            return config.hyperedge_features is not None
+        if key in NEED_HYPERGRAPH:
+            backbone = self.catalog.get("backbone", config.backbone.name).load()
+            return getattr(backbone, "uses_hypergraph", True)
+        if key in ("laplacian", "normalization"):
+            return config.laplacian is not None
+        return top != "sampling" or config.batch_size > 0
+
+    def survey(self) -> tuple[list[Config], list[str]]:
+        """Try each listed value and each end of a range, so that a wrong one fails now.
+
+        It returns the configurations tried, and the keys that applied to none of them.
+        """
+        bases: list[dict[str, Any]] = [{}]
+        configs, unused = [self.config({})], []
+        for key in self.keys:
+            self._check_option_exists(key)
+            fitting = [base for base in bases if self.applies(key, self.config(base))]
+            if not fitting:
+                unused.append(key)
+                continue
+            tried = [fitting[0] | {key: value} for value in self._landmarks(key)]
+            configs += map(self.config, tried)
+            if key in (*PLUGIN_KEYS, "batch_size"):
+                bases = tried + bases
+        if len(unused) == len(self.keys):
+            raise ConfigError(
+                f"{self.space.level.origin} has nothing to tune in {self.experiment.name}: each of "
+                "its settings is fixed by --set, or means nothing to this model."
+            )
+        return configs, unused
+
+    def distribution(self, key: str) -> BaseDistribution:
+        values = self.space.dimensions[key]
+        if not isinstance(values, Range):
+            return CategoricalDistribution([grids.label(value) for value in values])
+        if all(isinstance(n, int) for n in (values.low, values.high, values.step or 1)):
+            step = int(values.step or 1)
+            return IntDistribution(int(values.low), int(values.high), values.log, step)
+        return FloatDistribution(values.low, values.high, values.log, values.step)
+
+    def to_setting(self, key: str, parameter: Any) -> Any:
+        """From Optuna's value. A float is cut to the digits that are worth pasting."""
+        values = self.space.dimensions[key]
+        if not isinstance(values, Range):
+            return next(value for value in values if grids.label(value) == parameter)
+        if isinstance(parameter, int):
+            return parameter
+        short = float(f"{parameter:.{12 if values.step else 3}g}")
+        return float(min(max(short, values.low), values.high))
+
+    def to_parameter(self, key: str, setting: Any) -> Any:
+        return setting if isinstance(self.space.dimensions[key], Range) else grids.label(setting)
+
+    def _landmarks(self, key: str) -> Iterator[Any]:
+        values, drawn = self.space.dimensions[key], self.distribution(key)
+        if isinstance(drawn, IntDistribution | FloatDistribution):
+            yield from (drawn.low, drawn.high)
+        else:
+            yield from values
+
+    def _check_option_exists(self, key: str) -> None:
+        """An option that no plugin of its kind has is misspelt, not just beside the point."""
+        kind, _, option = key.partition(".")
+        if option and kind in PLUGIN_KEYS:
+            known: set[str] = set()
+            for name in self.catalog.names(kind):
+                with suppress(PluginError):
+                    known |= self.catalog.get(kind, name).options.keys()
+            if option not in known:
+                raise ConfigError(
+                    f"{self.space.level.origin}: no {kind} has the option {option!r}. "
+                    + suggest(option, known)
+                )

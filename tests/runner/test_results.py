@@ -1,0 +1,78 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+import sheafdgl as sd
+from sheafdgl.runner.results import read_record, read_results
+from sheafdgl.runner.store import StoredRun
+from sheafdgl.tuning.record import Tuning
+from tests.runner.studies import SAMPLES
+
+RESULT = SAMPLES / "result-v1.json"
+
+
+def test_the_samples_open():
+    (result,) = read_results(RESULT)
+    assert (result.label, len(result.runs)) == ("karate/sample [epochs=3]", 2)
+    stored = read_record(SAMPLES / "run-v1.json", StoredRun)
+    assert stored.run == result.runs[0]
+    assert stored.recipe["settings"]["epochs"] == 3
+    tuning = read_record(SAMPLES / "tuning-v1.json", Tuning)
+    assert tuning.best.score == max(trial.score for trial in tuning.trials)
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"), [("result", sd.Result), ("run", StoredRun), ("tuning", Tuning)]
+)
+def test_a_newer_version_is_refused(name, kind):
+    text = (SAMPLES / f"{name}-v1.json").read_text()
+    Path("new.json").write_text(text.replace('"version": 1', '"version": 2'))
+    with pytest.raises(sd.DataError, match=r"new\.json has version 2.*Upgrade"):
+        read_record(Path("new.json"), kind)
+
+
+def test_results_load_into_a_frame_by_run_or_by_epoch():
+    (result,) = read_results(RESULT)
+    frame = sd.load_results(RESULT)
+    assert frame.seed.tolist() == [0, 1]
+    assert frame.test_accuracy.mean() == pytest.approx(result.test_accuracy.mean)
+    assert frame.loc[0, ["maps", "maps.activation", "epochs"]].tolist() == ["diagonal", "tanh", 3]
+    epochs = sd.load_results(RESULT, per="epoch")
+    assert epochs.epoch.tolist() == [1, 2, 3, 1, 2, 3]
+    assert epochs.train_loss[3] == result.runs[1].history[0]["train_loss"]
+
+
+def test_other_files_are_passed_over_and_damaged_ones_are_reported():
+    with pytest.raises(sd.DataError, match="no results in results"):
+        sd.load_results()
+    Path("results").mkdir()
+    for sample in ("result", "run", "tuning"):
+        shutil.copy(SAMPLES / f"{sample}-v1.json", "results")
+    Path("results/list.json").write_text("[]")
+    Path("results/cut.json").write_text(RESULT.read_text()[:100])
+    with pytest.warns(sd.SheafWarning, match=r"cut\.json is not valid JSON"):
+        assert len(read_results("results")) == 1
+
+
+def test_any_name_has_a_file_of_its_own_inside_the_folder():
+    (result,) = read_results(RESULT)
+    names = [".runs/x", "a b", "a%20b", "g/path=../../x", "é" * 300, "é" * 301, "a", "a.json/b"]
+    names += ["g/path=folder/", "g/path=folder//x", "g/path=folder/x"]
+    for name in names:
+        path = result.model_copy(update={"name": name, "changes": {}}).save("out")
+        assert path.resolve().is_relative_to(Path("out").resolve())
+    assert sorted(found.name for found in read_results("out")) == sorted(names)
+
+
+def test_an_experiment_that_is_there_twice_is_not_merged():
+    (result,) = read_results(RESULT)
+    for folder in ("results", "results/before", "results/after"):
+        path = result.model_copy(update={"changes": {}}).save(folder)
+    shutil.copy(path, path.with_stem("copy"))
+    assert sd.load_results().groupby("experiment").size().to_dict() == {
+        "karate/sample": 2,
+        "before/karate/sample": 2,
+        "after/karate/sample.json/after/karate/sample": 2,
+        "after/karate/copy.json/after/karate/sample": 2,
+    }

@@ -1,0 +1,98 @@
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+import torch
+
+from sheafdgl.registry.registry import Registry
+from sheafdgl.registry.resolve import resolve
+from sheafdgl.runner import remote
+from sheafdgl.runner.planning import portable
+from sheafdgl.runner.provenance import Code
+from tests.runner.studies import log, numbers, runs, seeds_run, write_study
+
+
+@pytest.fixture(autouse=True)
+def study(isolated):
+    write_study()
+
+
+def until(condition, seconds=300):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_workers_match_one_process_and_a_killed_one_costs_one_run(cli, monkeypatch):
+    command = ["run", "spied", "--set", "runs=4", "--json"]
+    expected = runs(cli(*command, "--out", "alone"))
+    for name in ("runs.log", "kill-1", "warn-3"):
+        Path(name).write_text("")
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    monkeypatch.setenv("MKL_NUM_THREADS", "2")
+    outcome = cli(*command, "--jobs", "2", "--save-models")
+
+    got = runs(outcome)
+    assert outcome.exit_code == 1
+    assert "killed by signal 9" in got.pop(1)["error"]
+    assert numbers(got) == pytest.approx(numbers([expected[0], *expected[2:]]), rel=1e-4)
+    assert all(Path(run["saved_model"]).is_dir() for run in got)
+    assert "Warning: Look at this." in outcome.stderr
+    assert {threads for _, _, threads, _ in log()} == {"1"}
+    workers = {int(pid) for _, pid, _, _ in log()} - {os.getpid()}
+    assert len(workers) > 1
+    assert not any(map(psutil.pid_exists, workers))
+
+
+def test_a_killed_study_takes_its_workers_along_and_resumes(cli):
+    command = ["run", "spied", "--set", "runs=4", "--json"]
+    for seed in (2, 3):
+        Path(f"hang-{seed}").touch()
+    with subprocess.Popen([sys.executable, "-m", "sheafdgl", *command, "--jobs", "2"]) as study:
+        try:
+            until(lambda: {2, 3} <= set(seeds_run()) or study.poll() is not None)
+            workers = psutil.Process(study.pid).children()
+        finally:
+            study.kill()
+    try:
+        until(lambda: all(map(is_gone, workers)), seconds=30)
+    finally:
+        for seed in (2, 3):
+            Path(f"hang-{seed}").unlink()
+
+    Path("runs.log").unlink()
+    resumed = runs(cli(*command))
+    assert seeds_run() == [2, 3]
+    unbroken = runs(cli(*command, "--out", "unbroken"))
+    assert numbers(resumed) == pytest.approx(numbers(unbroken), rel=1e-4)
+
+
+def test_a_worker_refuses_code_other_than_the_study_began_with():
+    code, plugins = Code(["spy.py"]), (("laplacian", "spy"),)
+    settings = portable(resolve(Registry.find().one("spied"), code.catalog), code)
+    setup = remote.Setup(
+        code.catalog.files, plugins, remote.describe(code, plugins), None, "cpu", False
+    )
+    Path("spy.py").write_text(Path("spy.py").read_text().replace("RATE = 0.5", "RATE = 0.9"))
+    run = remote.fulfil(remote.Order(setup, settings, 0)).run
+    assert "the code of the laplacian 'spy' is not what the study began with" in run.error
+
+
+def test_workers_take_the_gpus_in_rotation(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    assert [remote.device_for("auto", slot).index for slot in range(3)] == [0, 1, 0]
+    assert remote.device_for("cuda:1", 0).index == 1
+    assert remote.device_for("cpu", 1).type == "cpu"
