@@ -1,8 +1,9 @@
-"""Writing files so that a crash or a full disk never leaves half of one."""
+"""Writing files and folders so that a crash or a full disk never leaves half of one."""
 
 import os
+import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,21 +12,67 @@ from sheafdgl.errors import SheafError
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path, which takes the place of `path` once the block has written it."""
-    scratch = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            yield scratch
-            with scratch.open("r+b") as file:
-                os.fsync(file.fileno())
-            scratch.replace(path)
-        finally:
-            scratch.unlink(missing_ok=True)
-    except OSError as error:
-        raise SheafError(f"Cannot write {path}: {error.strerror or error}.") from error
+    """Yield a scratch path, which takes the place and the permissions of `path` once written."""
+    with _scratch_beside(path, path) as scratch:
+        yield scratch
+        _flush(scratch)
+        if path.is_file():
+            shutil.copymode(path, scratch)
+        scratch.replace(path)
+
+
+@contextmanager
+def replacing_folder(path: Path, obsolete: Collection[str] = ()) -> Iterator[Path]:
+    """Yield an empty folder, which takes the place of `path` once the block has filled it.
+
+    What the old folder holds under other names is kept, unless it is named in `obsolete`.
+    """
+    place = path.resolve()
+    with _scratch_beside(place, path) as scratch:
+        scratch.mkdir()
+        yield scratch
+        for file in filter(Path.is_file, scratch.rglob("*")):
+            _flush(file)
+        if place.is_dir():
+            _swap(scratch, place, {*obsolete, *(entry.name for entry in scratch.iterdir())})
+        else:
+            scratch.rename(place)
 
 
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
+
+
+@contextmanager
+def _scratch_beside(place: Path, shown: Path) -> Iterator[Path]:
+    scratch = place.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        place.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield scratch
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+            scratch.unlink(missing_ok=True)
+    except OSError as error:
+        raise SheafError(f"Cannot write {shown}: {error.strerror or error}.") from error
+
+
+def _flush(path: Path) -> None:
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())
+
+
+def _swap(new: Path, place: Path, replaced: Collection[str]) -> None:
+    old = place.with_name(f"{place.name[:100]}.replaced-{uuid.uuid4().hex[:8]}")
+    shutil.copymode(place, new)
+    try:
+        place.rename(old)
+        new.rename(place)
+    finally:
+        if not place.exists():
+            old.rename(place)
+    for entry in list(old.iterdir()):
+        if entry.name not in replaced:
+            entry.rename(place / entry.name)
+    shutil.rmtree(old)

@@ -2,8 +2,6 @@
 
 import json
 import os
-import shutil
-import uuid
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -46,37 +44,10 @@ def check_target(folder: Path, force: bool) -> None:
 def write(folder: Path, files: Mapping[str, bytes], force: bool) -> None:
     """Write the files beside `folder`, and then move them into its place in one piece."""
     check_target(folder, force)
-    place = folder.resolve()
-    scratch = place.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
+    with atomic.replacing_folder(folder, obsolete=(POSITIONS, NODES)) as scratch:
         for name, content in files.items():
-            with atomic.replacing(scratch / name) as path:
-                path.write_bytes(content)
-        if force and _holds_model(place):
-            _swap(scratch, place)
-        else:
-            scratch.rename(place)  # this fails if someone else has filled the place meanwhile
-    except (OSError, SheafError) as error:
-        cause = error.__cause__ or error
-        raise SheafError(f"Cannot write {folder}: {getattr(cause, 'strerror', cause)}.") from error
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
-
-
-def _swap(new: Path, place: Path) -> None:
-    old = place.with_name(f"{place.name[:100]}.replaced-{uuid.uuid4().hex[:8]}")
-    try:
-        place.rename(old)
-        new.rename(place)
-    finally:
-        if not place.exists():
-            old.rename(place)
-    for entry in list(old.iterdir()):
-        if entry.name in (MANIFEST, WEIGHTS, POSITIONS, NODES):
-            entry.unlink()
-        else:  # the user's own file
-            entry.rename(place / entry.name)
-    old.rmdir()
+            (scratch / name).write_bytes(content)
+        check_target(folder, force)  # someone else may have filled the place meanwhile
 
 
 def _holds_model(folder: Path) -> bool:
