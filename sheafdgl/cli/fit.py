@@ -9,7 +9,7 @@ import click
 
 from sheafdgl.cli import options
 from sheafdgl.cli.output import note
-from sheafdgl.cli.progress import announce, progress_bar
+from sheafdgl.cli.progress import above_bar, announce, progress_bar
 from sheafdgl.cli.reading import reading_options
 
 
@@ -45,52 +45,21 @@ from sheafdgl.cli.reading import reading_options
 @options.as_json
 @options.debug
 def command(
-    structure: Path,
-    label: str,
-    out: Path,
-    force: bool,
-    ignore: tuple[str, ...],
-    positions: bool,
-    model: str,
-    settings: dict[str, Any],
-    reading: dict[str, Any],
-    registry: Path | None,
-    plugins: tuple[Path, ...],
-    device: str,
-    as_json: bool,
-    debug: bool,
+    structure: Path, reading: dict[str, Any], settings: dict[str, Any], as_json: bool, **flags: Any
 ) -> None:
     """Train a model on your own files, and save it."""
-    from sheafdgl.fitting.learning import learn
-    from sheafdgl.fitting.problem import pose
-    from sheafdgl.fitting.settings import Request
-    from sheafdgl.plugin_system.catalog import Catalog
+    from sheafdgl.fitting.fit import fit_files
+    from sheafdgl.fitting.learning import Progress
     from sheafdgl.registry.experiment import Level
-    from sheafdgl.registry.registry import Registry
-    from sheafdgl.saved.folder import check_target
     from sheafdgl.training.devices import choose_device
 
-    with redirect_stdout(sys.stderr):  # plugins may print
-        listed = Registry.find(registry)
-        catalog = Catalog([*listed.plugin_files, *plugins])
-        request = Request.of(listed.model(model), Level(settings, "--set"), catalog)
-        chosen = choose_device(device)
-        check_target(out, force)
-        problem = pose(structure, reading, catalog, label, ignore, positions)
-        note(str(problem))
-        announce(device, chosen)
-        with progress_bar() as bar:
-            task = bar.add_task(model, total=None)
-            trained = learn(
-                problem,
-                request,
-                chosen,
-                lambda config, epoch: bar.update(
-                    task, description=config.model, total=config.epochs, completed=epoch.epoch
-                ),
-                debug,
-            )
-    trained.save(out, force)
-    assert trained.report is not None
-    click.echo(trained.report.model_dump_json(indent=1) if as_json else trained.report)
-    note(f"Saved the model to {out}.")
+    announce(flags["device"], choose_device(flags["device"]))
+    with redirect_stdout(sys.stderr), progress_bar() as bar:  # plugins may print
+        line = bar.add_task("Reading", total=1)
+        progress = Progress(
+            above_bar, lambda name, share: bar.update(line, description=name, completed=share)
+        )
+        report = fit_files(structure, reading, Level(settings, "--set"), progress, **flags).report
+    assert report is not None
+    click.echo(report.model_dump_json(indent=1) if as_json else report)
+    note(f"Saved the model to {flags['out']}.")

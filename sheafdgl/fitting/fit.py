@@ -8,8 +8,8 @@ from typing import Any
 
 from sheafdgl import io
 from sheafdgl.errors import ConfigError
-from sheafdgl.fitting.learning import learn
-from sheafdgl.fitting.problem import pose
+from sheafdgl.fitting.learning import Progress, learn
+from sheafdgl.fitting.problem import read_problem
 from sheafdgl.fitting.settings import Request
 from sheafdgl.io.opening import Source
 from sheafdgl.plugin_system.catalog import Catalog, Paths, as_paths
@@ -40,22 +40,64 @@ def fit(
 ) -> TrainedModel:
     """Train a model to predict the nodes' column `label`. Tables are paths or DataFrames.
 
-    Every other column that is not in `ignore` is a feature. With none, or with `positions`, the
-    model learns from the nodes' positions in the structure. `options` are settings, which override
-    those of `model`, and the options of `sheafdgl.io.read`. The model is saved if `out` is given.
+    Args:
+        structure: A file, a membership table, a `Hypergraph` or `io.Tables`.
+        nodes: A table with a row for each node.
+        hyperedges: A table with a row for each hyperedge.
+        label: The column to predict. Every other column is a feature.
+        ignore: Columns that are not features.
+        positions: Learn from positions in the structure, even though there are feature columns.
+        model: A model of the registry, or an experiment whose settings to take.
+        out: A folder to save the model in.
+        force: Replace the model that is in `out`.
+        registry: A registry file, in place of ./registry.toml or the bundled one.
+        plugins: Python files of plugins.
+        device: "auto", "cpu" or "cuda:K".
+        debug: Name the first module whose output is not finite.
+        **options: Settings, which override those of `model`, and the options of `io.read`.
+
+    Example:
+        >>> import pandas as pd, sheafdgl as sd
+        >>> clubs = pd.DataFrame({"node": range(40), "hyperedge": [k % 4 for k in range(40)]})
+        >>> people = pd.DataFrame({"id": range(40), "side": ["left", "right"] * 20})
+        >>> sd.fit(clubs, people, label="side", epochs=20).report.model.accuracy
+        1.0
     """
+    if force and out is None:
+        raise ConfigError("force=True has no effect without out=, the folder to save to.")
     listed = Registry.find(registry)
     catalog = Catalog([*listed.plugin_files, *as_paths(plugins)])
     reading = {key: options.pop(key) for key in list(options) if _is_for_reading(key, catalog)}
-    request = Request.of(listed.model(model), Level(options, "sheafdgl.fit"), catalog)
-    chosen = choose_device(device)
+    reading |= {"nodes": nodes, "hyperedges": hyperedges}
+    order = label, ignore, positions, model, out, force, registry, plugins, device, debug
+    return fit_files(structure, reading, Level(options, "sheafdgl.fit"), Progress(), *order)
+
+
+def fit_files(
+    structure: Structure,
+    reading: dict[str, Any],
+    settings: Level,
+    progress: Progress,
+    label: str,
+    ignore: Sequence[str],
+    positions: bool,
+    model: str,
+    out: str | PathLike[str] | None,
+    force: bool,
+    registry: str | PathLike[str] | None,
+    plugins: Paths,
+    device: str,
+    debug: bool,
+) -> TrainedModel:
+    """`fit`, with the options of reading and the settings apart. It checks before it reads."""
+    listed = Registry.find(registry)
+    catalog = Catalog([*listed.plugin_files, *as_paths(plugins)])
+    request, chosen = Request.of(listed.model(model), settings, catalog), choose_device(device)
     if out is not None:
         check_target(Path(out), force)
-    elif force:
-        raise ConfigError("force=True has no effect without out=, the folder to save to.")
-    reading |= {"nodes": nodes, "hyperedges": hyperedges}
-    problem = pose(structure, reading, catalog, label, ignore, positions)
-    trained = learn(problem, request, chosen, debug=debug)
+    problem = read_problem(structure, reading, catalog, label, ignore, positions)
+    progress.note(str(problem))
+    trained = learn(problem, request, chosen, progress, debug)
     if out is not None:
         trained.save(out, force)
     return trained

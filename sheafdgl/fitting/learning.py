@@ -1,7 +1,7 @@
 """Training the chosen model, and scoring it beside two that ignore the hypergraph."""
 
 from collections.abc import Callable
-from functools import partial
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -22,12 +22,19 @@ WIDE = 200  # columns
 WELL_FILLED = 10  # non-zeros in a row
 
 
+class Progress(NamedTuple):
+    """Where a fit says what it found, and what share of which model it has trained."""
+
+    note: Callable[[str], None] = lambda message: None
+    advance: Callable[[str, float], None] = lambda name, share: None
+
+
 def learn(
     problem: Problem,
     request: Request,
     device: torch.device,
-    on_epoch: Callable[[Config, Epoch], None] = lambda config, epoch: None,
-    debug: bool = False,
+    progress: Progress,
+    debug: bool,
 ) -> TrainedModel:
     data, labels, names = problem.data, problem.labels, problem.class_names
     config = request.config(_traits(data))
@@ -36,18 +43,12 @@ def learn(
 
     def run(config: Config, features: Tensor) -> Trained:
         dataset = Dataset(data.graph, features, labels, class_names=names)
-        progress = partial(on_epoch, config)
-        return train(
-            config,
-            request.catalog,
-            dataset,
-            split.train,
-            valid,
-            config.seed,
-            device,
-            progress,
-            debug,
-        )
+
+        def advance(epoch: Epoch) -> None:
+            progress.advance(config.model or "", epoch.epoch / config.epochs)
+
+        parts = split.train, valid
+        return train(config, request.catalog, dataset, *parts, config.seed, device, advance, debug)
 
     def figures(logits: Tensor) -> Figures:
         scores = score(logits, labels[split.test])

@@ -4,11 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from sheafdgl import io
-from sheafdgl.errors import DataError, suggest, warn
+from sheafdgl.errors import DataError, suggest
 from sheafdgl.io.reading import listed
 from sheafdgl.io.wording import count, first_few
 from sheafdgl.plugin_system.catalog import Catalog
@@ -17,7 +16,6 @@ from sheafdgl.saved.positions import Positions
 from sheafdgl.saved.trained import Structure
 
 COORDINATES = 64
-MANY_CLASSES = 20  # from here, classes that mostly occur once are a sign of the wrong column
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +42,7 @@ class Problem:
         )
 
 
-def pose(
+def read_problem(
     structure: Structure,
     reading: Mapping[str, Any],
     catalog: Catalog,
@@ -59,8 +57,7 @@ def pose(
             f"{tables.nodes.source} holds no labels. Give a table with the column {label!r} with "
             "--nodes."
         )
-    labels, class_names = io.read_labels(tables.nodes, str(label))
-    _check_classes(labels, class_names, f"{tables.nodes.source}, column {label!r}")
+    labels, class_names = io.read_labels(tables.nodes, str(label), for_training=True)
     columns = _learn_columns(tables, str(label), listed(ignore), reading)
 
     learnt = None
@@ -93,22 +90,3 @@ def _learn_columns(
         decimal=reading.get("decimal"),
         weighted=is_weighted(tables.graph),
     )
-
-
-def _check_classes(labels: Tensor, names: tuple[str, ...], where: str) -> None:
-    if len(names) < 2:
-        found = f"has only the class {names[0]!r}" if names else "has no labels"
-        raise DataError(f"{where} {found}. Label nodes of at least two classes.")
-    sizes = torch.bincount(labels[labels >= 0], minlength=len(names))
-    single = [name for name, size in zip(names, sizes.tolist(), strict=True) if size == 1]
-    if len(names) >= MANY_CLASSES and len(single) > 0.9 * len(names):
-        raise DataError(
-            f"{where} has {len(names):,} different values, and {len(single):,} occur only once, "
-            f"such as {first_few(single[:3])}. fit predicts classes: name another column with "
-            "--label, or group the values."
-        )
-    if single:
-        warn(
-            f"{where} has {count(len(single), 'label')} with only one example: "
-            f"{first_few(single)}. Such a class is hard to learn, and the scores do not cover it."
-        )

@@ -121,7 +121,17 @@ Column = Annotated[Numeric | Boolean | Categorical, Field(discriminator="kind")]
 
 
 class Encoding(_Stored):
-    """How each feature column becomes numbers. As a pydantic model, it goes to JSON and back."""
+    """How each feature column becomes numbers. As a pydantic model, it goes to JSON and back.
+
+    Args:
+        columns: How each column is encoded. `Encoding.learn` works them out.
+
+    Example:
+        >>> import sheafdgl as sd
+        >>> table = sd.io.Table.of({"age": [20, 40]}, "people", range(2))
+        >>> sd.io.Encoding.learn(table).apply(table).tolist()
+        [[-1.0], [1.0]]
+    """
 
     columns: tuple[Column, ...] = ()
 

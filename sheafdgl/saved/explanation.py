@@ -12,6 +12,7 @@ from torch import Tensor
 
 from sheafdgl.model import SheafModel
 from sheafdgl.saved.inputs import Prepared
+from sheafdgl.saved.picture import draw
 
 SHORTLIST = 25  # how many of the node's own hyperedges are tried, and how many others
 _NOISE = 1e-4  # in log-odds: what float32 sums in another order can do
@@ -46,9 +47,7 @@ class Explanation:
 
     def plot(self, path: str | PathLike[str]) -> Path:
         """Draw the table to a .png, .svg or .pdf file."""
-        from sheafdgl.saved.picture import draw
-
-        draw(self, Path(path))
+        draw(self.hyperedges, self.node, self.prediction, self.probability, Path(path))
         return Path(path)
 
 

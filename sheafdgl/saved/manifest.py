@@ -9,18 +9,19 @@ from pydantic import Field, NonNegativeInt, ValidationError
 
 from sheafdgl import __version__, limits
 from sheafdgl.errors import DataError
+from sheafdgl.formats import Format
 from sheafdgl.saved.batching import Batching
 from sheafdgl.saved.folder import FORMAT, MANIFEST
 from sheafdgl.saved.inputs import Columns
 from sheafdgl.saved.report import Report
 from sheafdgl.settings import ModelSettings, Strict, describe
 
-VERSION = 1
+VERSIONS = Format("saved model")
 
 
 class Manifest(Strict):
     format: str = FORMAT
-    version: int = VERSION
+    version: int = VERSIONS.version
     written_by: str = f"sheafdgl {__version__}"
     settings: ModelSettings
     in_features: NonNegativeInt
@@ -46,14 +47,7 @@ class Manifest(Strict):
         document = parse_json(_read_bytes(path), path)
         if not isinstance(document, dict) or document.get("format") != FORMAT:
             raise DataError(f"{folder} is not a saved model: sheafdgl did not write {path}.")
-        version = document.get("version")
-        if isinstance(version, int) and version > VERSION:
-            raise DataError(
-                f"{path} has version {version}, and this sheafdgl reads up to version {VERSION}. "
-                "Upgrade sheafdgl."
-            )
-        if version != VERSION:
-            raise damaged(path, f"its version is {version!r}.")
+        document = VERSIONS.upgrade(document, path)
         try:
             return cls.model_validate_json(json.dumps(document))
         except ValidationError as error:

@@ -2,13 +2,11 @@
 
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+import pandas as pd
 
 from sheafdgl import atomic
 from sheafdgl.errors import InvalidValueError, warn
-
-if TYPE_CHECKING:
-    from sheafdgl.saved.explanation import Explanation
 
 SUFFIXES = (".png", ".svg", ".pdf")
 _FOR, _AGAINST, _NEUTRAL = "#2166ac", "#d6604d", "#777777"
@@ -19,17 +17,13 @@ def check_suffix(path: Path) -> None:
         raise InvalidValueError(f"Cannot draw to {path}. End its name in {', '.join(SUFFIXES)}.")
 
 
-def draw(explanation: "Explanation", path: Path) -> None:
+def draw(table: pd.DataFrame, node: str, prediction: str, probability: float, path: Path) -> None:
     from matplotlib.figure import Figure
 
     check_suffix(path)
-    table, prediction = explanation.hyperedges, _label(explanation.prediction)
-    rows = range(len(table))
+    prediction, rows = _label(prediction), range(len(table))
     figure = Figure(figsize=(8, 1.5 + 0.3 * max(len(table), 2)), layout="constrained")
-    figure.suptitle(
-        f"Node {_label(explanation.node)}: {prediction}, with probability "
-        f"{explanation.probability:.3f}"
-    )
+    figure.suptitle(f"Node {_label(node)}: {prediction}, with probability {probability:.3f}")
     effects, agreements = figure.subplots(
         1, 2, sharey=True, width_ratios=[3, 2], gridspec_kw={"wspace": 0.1}
     )

@@ -47,6 +47,17 @@ class TrainedModel:
     """A network with the names of its classes. `fit` and `load_model` return one.
 
     One that `fit` made has a `report`, and can `predict` and `explain` from tables.
+
+    Args:
+        network: The trained `nn.Module`.
+        class_names: The classes, in the order of the network's outputs.
+        report: The scores on held-out labels.
+
+    Example:
+        >>> import sheafdgl as sd
+        >>> network = sd.build_model("sheaf-hypergnn", 3, 2)
+        >>> sd.TrainedModel.from_network(network, ["no", "yes"]).class_names
+        ('no', 'yes')
     """
 
     network: SheafModel = field(repr=False)
@@ -171,7 +182,19 @@ class TrainedModel:
 def load_model(
     folder: str | PathLike[str], plugins: Paths = (), device: str = "cpu"
 ) -> TrainedModel:
-    """Read a saved model. It runs no code from the folder: name plugin files in `plugins`."""
+    """Read a saved model. It runs no code from the folder.
+
+    Args:
+        folder: Where the model was saved.
+        plugins: Python files of the plugins that it uses, unless they are installed.
+        device: "auto", "cpu" or "cuda:K".
+
+    Example:
+        >>> import sheafdgl as sd
+        >>> folder = sd.TrainedModel.from_network(sd.build_model("mlp", 3, 2)).save("model")
+        >>> sd.load_model(folder).class_names
+        ('0', '1')
+    """
     path, chosen = Path(folder), devices.choose_device(device)
     manifest, catalog = Manifest.read(path), Catalog(as_paths(plugins))
     network, fitted = read_network(manifest, path, catalog).to(chosen), None

@@ -72,8 +72,7 @@ def files(
     table = tables.nodes
     if not table.columns:
         raise sd.DataError(f"{table.source} has no labels. Give dataset.nodes a table with some.")
-    labels, classes = sd.io.read_labels(table, label)
-    _check_classes(labels, classes, f"{table.source}, column {label!r}")
+    labels, classes = sd.io.read_labels(table, label, for_training=True)
     own = ["split"] if "split" in table and table.find("split") != table.find(label) else []
     columns = own if split is None else [split] if isinstance(split, str) else split
     splits = [_read_split(table, column, labels, seed) for column in columns]
@@ -95,15 +94,6 @@ def files(
 def _encode(table: sd.io.Table, ignore: list[str]) -> Tensor | None:
     encoding = sd.io.Encoding.learn(table, ignore)
     return encoding.apply(table) if encoding.width else None
-
-
-def _check_classes(labels: Tensor, classes: tuple[str, ...], where: str) -> None:
-    if len(classes) < 2:
-        found = f"only the class {classes[0]!r}" if classes else "no labels"
-        raise sd.DataError(f"{where} has {found}. Label nodes of at least two classes.")
-    sizes = labels[labels >= 0].bincount().tolist()
-    if 1 in sizes:
-        sd.warn(f"{where}: the class {classes[sizes.index(1)]!r} has only one example.")
 
 
 def _read_split(table: sd.io.Table, column: str, labels: Tensor, seed: int) -> sd.Split:

@@ -55,7 +55,7 @@ def test_validation_is_taken_from_training_if_the_split_has_none():
     ("old", "new", "message"),
     [
         ("e,2,,", "e,2,,test", "no label"),
-        ("e,2,,", "e,2,green,", "'green' has only one example"),
+        ("e,2,,", "e,2,green,", "only one example: 'green'"),
     ],
 )
 def test_something_doubtful_is_reported(old, new, message):
