@@ -2,7 +2,7 @@
 
 import difflib
 import warnings
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 
 class SheafError(Exception):
@@ -52,10 +52,22 @@ def warn(message: str) -> None:
 
 def suggest(name: object, choices: Iterable[str]) -> str:
     """The sentence that follows an unknown name: the nearest choice, or else the first few."""
-    known = sorted(choices)
-    by_case = {choice.lower(): choice for choice in known}
-    if nearest := difflib.get_close_matches(str(name).lower(), by_case, n=1):
-        return f"Did you mean {by_case[nearest[0]]!r}?"
-    if not known:
+    if not (known := sorted(choices)):
         return "There are none to choose from."
-    return f"Choose from: {', '.join(known[:12])}{', …' if len(known) > 12 else '.'}"
+    listed = f"Choose from: {', '.join(known[:12])}{', …' if len(known) > 12 else '.'}"
+    return did_you_mean(name, known) or listed
+
+
+def did_you_mean(name: object, choices: Iterable[str]) -> str:
+    """A question that names the nearest choice, or nothing if none is near."""
+    by_case = {choice.lower(): choice for choice in choices}
+    nearest = difflib.get_close_matches(str(name).lower(), by_case, n=1)
+    return f"Did you mean {by_case[nearest[0]]!r}?" if nearest else ""
+
+
+def check_known(
+    name: object, known: Collection[str], what: str, error: type[SheafError] = ConfigError
+) -> None:
+    """Refuse a name that is not among the known ones. `what` opens the message, as "The key"."""
+    if not isinstance(name, str) or name not in known:
+        raise error(f"{what} {name!r} is unknown. {suggest(name, known)}")

@@ -60,6 +60,10 @@ class Plugin:
             ) from error
         return self._expect_constructor(target)
 
+    def declares(self, attribute: str, default: Any = None) -> Any:
+        """What the class or function says of itself, such as `uses_sheaf`."""
+        return getattr(self.load(), attribute, default)
+
     @property
     def address(self) -> str:
         """Where the class or function is defined, as module:attribute."""

@@ -2,15 +2,11 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import (
-    Field,
-    PositiveFloat,
-    PositiveInt,
-    model_validator,
-)
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
+from sheafdgl.plugin_system.hookspecs import KINDS
 from sheafdgl.settings import Choice, Strict
-from sheafdgl.training.settings import Recipe
+from sheafdgl.training.settings import Recipe, Sampling
 
 
 class Shares(Strict):
@@ -41,3 +37,7 @@ class Config(Recipe):
     def to_json(self) -> dict[str, Any]:
         """Plain values that, given back as settings, make this configuration again."""
         return self.model_dump(mode="json", fallback=repr)
+
+
+PLUGIN_KEYS = tuple(key for key in Config.model_fields if key in KINDS)  # each names a plugin
+TABLES: dict[str, type[Strict]] = {"split": Shares, "sampling": Sampling}  # merged key by key

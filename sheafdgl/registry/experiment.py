@@ -16,7 +16,7 @@ class Published(Strict):
     source: str = ""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Level:
     """Settings from one place. `origin` names it in errors, and paths are relative to `folder`."""
 
@@ -33,6 +33,11 @@ class Level:
             for name in reversed(inner):
                 value = {name: value}
             yield key, value
+
+    def name(self, key: str) -> Any:
+        """The value of `key`, or just the name if that is a plugin with options."""
+        value = self.settings.get(f"{key}.name", self.settings.get(key))
+        return value.get("name") if isinstance(value, Mapping) else value
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,4 @@ class Experiment:
     def last(self, key: str) -> Any:
         """The last value written for a key outside the model, unchecked. It loads no plugin."""
         levels = (*self.defaults, *self.levels, *self.overrides)
-        values = [value for level in levels for name, value in level.items() if name == key]
-        names = [value.get("name") if isinstance(value, Mapping) else value for value in values]
-        return next((name for name in reversed(names) if name is not None), None)
+        return next((v for level in reversed(levels) if (v := level.name(key)) is not None), None)
