@@ -1,6 +1,5 @@
-"""Kernels for the CPU: tensors handed to `loops`. `fused` documents and differentiates them."""
+"""The CPU's `Backend`, with a fused relay and dense steps: tensors handed to `loops`."""
 
-import math
 import threading
 from collections.abc import Callable
 
@@ -9,6 +8,7 @@ import torch
 from torch import Tensor
 
 from sheafdgl.kernels import loops
+from sheafdgl.kernels.backend import Pair
 from sheafdgl.kernels.memory import empty
 from sheafdgl.kernels.pattern import Groups, Pattern, block_diagonal
 from sheafdgl.kernels.plain import transpose
@@ -65,7 +65,7 @@ def relay(
     pattern: Pattern, inward: Tensor, outward: Tensor, own: Tensor | None, x: Tensor
 ) -> tuple[Tensor, Tensor | None]:
     """The result, and the [rows,d,f] halfway to it if that was worth writing."""
-    if not _many_rows(pattern):
+    if not 0 < 4 * len(pattern.columns) <= len(pattern.rows):  # few rows: cheap to write
         h = multiply(pattern, inward, x)
         return multiply(pattern.transposed, transpose(outward), h, own, x), h
     walk, sums = _lanes(pattern, own, x)
@@ -86,21 +86,14 @@ def relay_backward(
     own = None if own is None else transpose(own)
     if h is not None:
         for_x, for_h = relay(pattern, outward, inward, own, grad)
-        assert for_h is not None
         full = inward.ndim == 3
+        assert for_h is not None
         return outer(pattern, for_h, x, full), outer(pattern, h, grad, full), for_x
     walk, sums = _lanes(pattern, own, grad)
-    for_inward, for_outward = empty(inward.shape, x), empty(inward.shape, x)
+    for_blocks = empty(inward.shape, x), empty(inward.shape, x)
     blocks = map(_wide, (inward, outward, transpose(inward)))
-    _launch(
-        loops.relay_backward, *walk, *blocks, x, grad, _wide(for_inward), _wide(for_outward), sums
-    )
-    return for_inward, for_outward, sums.sum(0)
-
-
-def _many_rows(pattern: Pattern) -> bool:
-    """Whether writing [rows,d,f] would cost more than computing it again."""
-    return 0 < 4 * len(pattern.columns) <= len(pattern.rows)
+    _launch(loops.relay_backward, *walk, *blocks, x, grad, *map(_wide, for_blocks), sums)
+    return *for_blocks, sums.sum(0)
 
 
 def _lanes(pattern: Pattern, own: Tensor | None, x: Tensor) -> tuple[tuple[Tensor, ...], Tensor]:
@@ -121,22 +114,18 @@ def distance(pattern: Pattern, blocks: Tensor, x: Tensor, h: Tensor) -> Tensor:
     return out
 
 
-def furthest_partners(
-    pattern: Pattern, blocks: Tensor, x: Tensor, largest: int
-) -> tuple[Tensor, Tensor]:
+def partners(pattern: Pattern, blocks: Tensor, x: Tensor, size: int) -> Pair:
     rows, column = pattern.rows, pattern.columns.index
     best, partner = x.new_full((len(column),), -1), torch.arange(len(column), device="cpu")
     shares = _row_shares(rows, torch.get_num_threads())
-    arguments = (shares, rows.offsets, column, _wide(blocks), x, largest, best, partner)
+    arguments = (shares, rows.offsets, column, _wide(blocks), x, size, best, partner)
     _launch(loops.furthest_partners, *arguments)
     return best, partner
 
 
 def group_sum(groups: Groups, values: Tensor) -> Tensor:
     out = values.new_zeros(len(groups), *values.shape[1:])
-    width = math.prod(values.shape[1:])
-    flat = values.reshape(len(values), width), out.view(len(out), width)
-    _launch(loops.group_sum, groups.index, *flat)
+    _launch(loops.group_sum, groups.index, *(t[..., None].flatten(1) for t in (values, out)))
     return out
 
 
@@ -152,7 +141,7 @@ def relu_difference(x: Tensor, y: Tensor) -> Tensor:
     return out
 
 
-def relu_difference_backward(out: Tensor, grad: Tensor) -> tuple[Tensor, Tensor]:
+def relu_difference_backward(out: Tensor, grad: Tensor) -> Pair:
     for_x, for_y = empty(out.shape, out), empty(out.shape, out)
     _launch(loops.relu_difference_backward, *(t.reshape(-1) for t in (out, grad, for_x, for_y)))
     return for_x, for_y

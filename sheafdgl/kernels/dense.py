@@ -7,7 +7,8 @@ from torch import Tensor
 from torch.autograd import Function
 
 from sheafdgl.kernels import cpu, memory
-from sheafdgl.kernels.fused import Gradients, backend
+from sheafdgl.kernels.choice import backend
+from sheafdgl.kernels.fused import Gradients
 
 _LARGE = 2**18  # numbers. Below this, torch's own layer wins by having no Python in it.
 
@@ -21,18 +22,22 @@ def dropout(x: Tensor, rate: float) -> Tensor:
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """x Wᵀ + b"""
     large = max(x.numel(), x.numel() // max(weight.shape[1], 1) * len(weight)) >= _LARGE
-    if (
-        not large
-        or x.layout != torch.strided
-        or backend(x) is not cpu
-        or torch.is_autocast_enabled("cpu")
-    ):
-        return torch.nn.functional.linear(x, weight, bias)
-    return _Linear.apply(x, weight, bias)
+    ours = x.layout == torch.strided and backend(x) is cpu and not torch.is_autocast_enabled("cpu")
+    return (_Linear.apply if large and ours else torch.nn.functional.linear)(x, weight, bias)
 
 
 def relu_difference(x: Tensor, y: Tensor) -> Tensor:
-    """ReLU(x − y)"""
+    """ReLU(x − y), in one pass on the CPU.
+
+    Args:
+        x: A tensor.
+        y: A tensor that broadcasts with x.
+
+    Example:
+        >>> import sheafdgl as sd, torch
+        >>> sd.nn.relu_difference(torch.tensor([3.0, 1.0]), torch.tensor([1.0, 2.0]))
+        tensor([2., 0.])
+    """
     if backend(x) is not cpu or (x.shape, x.dtype) != (y.shape, y.dtype):
         return torch.relu(x - y)
     return _ReluDifference.apply(x, y)

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor
 
 from sheafdgl.kernels import fused
+from sheafdgl.kernels.backend import Pair
+from sheafdgl.kernels.choice import backend
 from sheafdgl.kernels.pattern import Groups, Pattern
 
 EXACT_SIZE = 128
@@ -21,7 +23,7 @@ def furthest_pairs(pattern: Pattern, blocks: Tensor, x: Tensor, exact: bool) -> 
     cutoff = largest if exact else min(largest, EXACT_SIZE)
 
     # Each entry's furthest partner among the entries after it, and how far that is.
-    best, partner = fused.backend(x).furthest_partners(pattern, blocks, x, cutoff)
+    best, partner = backend(x).partners(pattern, blocks, x, cutoff)
     first = _argmax(rows, best)[(size >= 2) & (size <= cutoff)]
     marks[first] = marks[partner[first]] = True
 
@@ -31,7 +33,7 @@ def furthest_pairs(pattern: Pattern, blocks: Tensor, x: Tensor, exact: bool) -> 
     return marks
 
 
-def _sweep(pattern: Pattern, blocks: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
+def _sweep(pattern: Pattern, blocks: Tensor, x: Tensor) -> Pair:
     """Walk from each row's mean to the entry furthest from it, and twice more from there.
 
     That takes linear time, and the last two stops are at least half as far apart as the best pair.
@@ -51,11 +53,7 @@ def _sweep(pattern: Pattern, blocks: Tensor, x: Tensor) -> tuple[Tensor, Tensor]
 def _argmax(rows: Groups, values: Tensor) -> Tensor:
     """The first entry that holds each row's largest value. An empty row's answer means nothing."""
     values = values.nan_to_num(nan=0)
-    top = values.new_zeros(len(rows)).scatter_reduce(
-        0, rows.index, values, "amax", include_self=False
-    )
+    top = values.new_full((len(rows),), -1).scatter_reduce(0, rows.index, values, "amax")
     entry = torch.arange(len(values), device=values.device)
     candidates = entry.masked_fill(values < top[rows.index], len(values))
-    return entry.new_zeros(len(rows)).scatter_reduce(
-        0, rows.index, candidates, "amin", include_self=False
-    )
+    return rows.offsets[1:].scatter_reduce(0, rows.index, candidates, "amin")

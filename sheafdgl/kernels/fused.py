@@ -3,29 +3,18 @@
 Each product is linear in each argument, so its gradients are again products from this module.
 """
 
-import os
-from types import ModuleType
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.autograd import Function
 
-from sheafdgl.errors import ConfigError
-from sheafdgl.kernels import cpu, portable
+from sheafdgl.kernels import cpu
+from sheafdgl.kernels.choice import backend
 from sheafdgl.kernels.pattern import Groups, Pattern, block_diagonal
 from sheafdgl.kernels.plain import transpose
 
 Gradients = tuple[Tensor | None, ...]
-
-
-def backend(x: Tensor) -> ModuleType:
-    """The kernels for x. `SHEAFDGL_KERNELS=portable` makes the CPU run those of the GPU."""
-    choice = os.environ.get("SHEAFDGL_KERNELS") or "auto"
-    if choice not in ("auto", "portable"):
-        raise ConfigError(f"SHEAFDGL_KERNELS must be 'auto' or 'portable', not {choice!r}.")
-    compiled = choice == "auto" and x.is_cpu and x.dtype in (torch.float32, torch.float64)
-    return cpu if compiled else portable
 
 
 def multiply(pattern: Pattern, blocks: Tensor, x: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""Kernels in torch alone, for any device. `fused` documents them and differentiates them."""
+"""The `Backend` in torch alone, for any device."""
 
 from collections.abc import Iterator
 
@@ -7,8 +7,8 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag
 
 from sheafdgl.kernels import plain
+from sheafdgl.kernels.backend import Pair
 from sheafdgl.kernels.pattern import Groups, Pattern
-from sheafdgl.kernels.plain import blockwise
 
 CHUNK_NUMBERS = 2**24  # the most that a kernel gathers at once
 
@@ -54,7 +54,7 @@ def distance(pattern: Pattern, blocks: Tensor, x: Tensor, h: Tensor) -> Tensor:
     row, column = pattern.rows.index, pattern.columns.index
     out = x.new_empty(len(row))
     for part in _chunks(len(row), x):
-        gap = blockwise(blocks[part], x[column[part]]) - h[row[part]]
+        gap = plain.blockwise(blocks[part], x[column[part]]) - h[row[part]]
         out[part] = gap.square().sum((1, 2))
     return out
 
@@ -65,21 +65,18 @@ def group_sum(groups: Groups, values: Tensor) -> Tensor:
     return plain.group_sum(groups, values)
 
 
-def furthest_partners(
-    pattern: Pattern, blocks: Tensor, x: Tensor, largest: int
-) -> tuple[Tensor, Tensor]:
+def partners(pattern: Pattern, blocks: Tensor, x: Tensor, size: int) -> Pair:
     """Compare every entry with the one 1, 2, … places after it, in all rows at once."""
     row, column, offsets = pattern.rows.index, pattern.columns.index, pattern.rows.offsets
     partner = torch.arange(len(row), device=x.device)
     best = x.new_full((len(row),), -1)
-    entries = partner[offsets.diff()[row] <= largest]
+    entries = partner[offsets.diff()[row] <= size]
     step = 1
     while len(entries := entries[entries + step < offsets[row[entries] + 1]]):
         for part in _chunks(len(entries), x):
-            i = entries[part]
-            j = i + step
-            gap = blockwise(blocks[i], x[column[i]]) - blockwise(blocks[j], x[column[j]])
-            far = gap.square().sum((1, 2))
+            i, j = entries[part], entries[part] + step
+            here, there = (plain.blockwise(blocks[k], x[column[k]]) for k in (i, j))
+            far = (here - there).square().sum((1, 2))
             partner[i] = torch.where(far > best[i], j, partner[i])
             best[i] = torch.maximum(far, best[i])
         step += 1

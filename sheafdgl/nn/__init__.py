@@ -1,5 +1,6 @@
 """Building blocks for plugins."""
 
+from sheafdgl.kernels.dense import relu_difference
 from sheafdgl.nn.inputs import InputLinear
 from sheafdgl.nn.layers import (
     MLP,
@@ -8,7 +9,6 @@ from sheafdgl.nn.layers import (
     Linear,
     activation,
     mix_stalks,
-    relu_difference,
 )
 from sheafdgl.nn.predictors import MapActivation, MapPredictor, MemberMean
 

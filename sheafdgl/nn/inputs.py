@@ -1,7 +1,6 @@
 """The linear layer that reads input features, dense or sparse."""
 
 import math
-from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
@@ -14,12 +13,7 @@ from sheafdgl.nn.layers import Dropout
 
 MOSTLY_ZERO = 0.1  # the share of non-zeros below which the sparse product wins
 
-
-@dataclass(frozen=True)
-class _Sparse:
-    pattern: Pattern
-    values: Tensor  # [K,1]
-
+_Sparse = tuple[Pattern, Tensor]  # and the [K,1] values
 
 # features → their version counter and sparse form. An entry goes when its tensor does.
 _converted: WeakIdKeyDictionary = WeakIdKeyDictionary()
@@ -30,6 +24,16 @@ class InputLinear(nn.Module):
 
     Sparse or mostly-zero features are converted once, and again only after torch has changed them
     in place. Dropout then touches the stored values alone.
+
+    Args:
+        in_features: F.
+        out_features: c.
+        dropout: The share of the features to drop in training.
+
+    Example:
+        >>> import sheafdgl as sd, torch
+        >>> sd.nn.InputLinear(1000, 16)(torch.eye(1000).to_sparse()).shape
+        torch.Size([1000, 16])
     """
 
     def __init__(self, in_features: int, out_features: int, dropout: float = 0.0) -> None:
@@ -44,12 +48,11 @@ class InputLinear(nn.Module):
             raise InvalidValueError(
                 f"Expected features of shape [N, {len(self.weight)}], got {list(features.shape)}."
             )
-        sparse = _sparse_form(features)
-        if sparse is None:
+        if (sparse := _sparse_form(features)) is None:
             kept = self.dropout(features.to_dense().to(self.weight.dtype))
             return dense.linear(kept, self.weight.T, self.bias)
-        values = self.dropout(sparse.values.to(self.weight.dtype))
-        product = fused.multiply(sparse.pattern, values, self.weight.unsqueeze(1))
+        pattern, values = sparse[0], self.dropout(sparse[1].to(self.weight.dtype))
+        product = fused.multiply(pattern, values, self.weight.unsqueeze(1))
         return product.add_(self.bias).squeeze(1)
 
     def group_lasso(self) -> Tensor:
@@ -74,12 +77,10 @@ def _sparse_form(features: Tensor) -> _Sparse | None:
 
 @torch.inference_mode(False)
 def _convert(features: Tensor) -> _Sparse | None:
-    if (
-        features.layout == torch.strided
-        and features.count_nonzero() >= MOSTLY_ZERO * features.numel()
-    ):
+    strided = features.layout == torch.strided
+    if strided and features.count_nonzero() >= MOSTLY_ZERO * features.numel():
         return None
     entries = features.to_sparse_coo().coalesce()
     row, column = entries.indices().clone()
     pattern = Pattern(Groups.of(row, features.shape[0]), Groups.of(column, features.shape[1]))
-    return _Sparse(pattern, entries.values().clone().unsqueeze(1))
+    return pattern, entries.values().clone().unsqueeze(1)

@@ -21,6 +21,16 @@ _ACTIVATIONS: dict[str, type[nn.Module]] = {
 
 
 def activation(name: Activation) -> nn.Module:
+    """The activation of that name, as a module.
+
+    Args:
+        name: "relu", "elu", "gelu", "tanh", "sigmoid" or "none".
+
+    Example:
+        >>> import sheafdgl as sd
+        >>> sd.nn.activation("tanh")
+        Tanh()
+    """
     if name not in _ACTIVATIONS:
         raise InvalidValueError(
             f"The activation {name!r} is unknown. {suggest(name, _ACTIVATIONS)}"
@@ -29,7 +39,16 @@ def activation(name: Activation) -> nn.Module:
 
 
 class Dropout(nn.Dropout):
-    """torch's dropout, but on the CPU it makes one pass and stores no mask."""
+    """torch's dropout, but on the CPU it makes one pass and stores no mask.
+
+    Args:
+        p: The share of the numbers to set to zero in training. The others grow by 1 / (1 − p).
+
+    Example:
+        >>> import sheafdgl as sd, torch
+        >>> sd.nn.Dropout(0.5)(torch.ones(100)).unique()
+        tensor([0., 2.])
+    """
 
     def __init__(self, p: float = 0.5) -> None:
         super().__init__(p)
@@ -39,7 +58,18 @@ class Dropout(nn.Dropout):
 
 
 class Linear(nn.Linear):
-    """torch's linear layer, but on the CPU it writes into reused memory."""
+    """torch's linear layer, but on the CPU it writes into reused memory.
+
+    Args:
+        in_features: The width of the input's last axis.
+        out_features: That of the output's.
+        bias: Whether to learn a constant term.
+
+    Example:
+        >>> import sheafdgl as sd, torch
+        >>> sd.nn.Linear(16, 8)(torch.ones(5, 4, 16)).shape
+        torch.Size([5, 4, 8])
+    """
 
     def forward(self, x: Tensor) -> Tensor:
         return dense.linear(x, self.weight, self.bias)
@@ -48,7 +78,18 @@ class Linear(nn.Linear):
 class MLP(nn.Sequential):
     """`layers` linear maps on the last axis, with ReLU, layer norm if asked, and dropout between.
 
-    The inner ones are `hidden` wide, or as wide as the output.
+    Args:
+        in_features: The width of the input's last axis.
+        out_features: That of the output's.
+        layers: How many linear maps.
+        hidden: The width between them, if not that of the output.
+        dropout: The share to drop after each ReLU.
+        layer_norm: Whether to normalise after each ReLU.
+
+    Example:
+        >>> import sheafdgl as sd, torch
+        >>> sd.nn.MLP(16, 3, hidden=32)(torch.ones(5, 16)).shape
+        torch.Size([5, 3])
     """
 
     def __init__(
@@ -74,14 +115,20 @@ class MLP(nn.Sequential):
 
 
 def mix_stalks(matrix: Tensor, x: Tensor) -> Tensor:
-    """One d×d matrix times every stalk of x [N,d,f]; faster than torch's batched product."""
+    """One d×d matrix times every stalk of x; faster than torch's batched product.
+
+    Args:
+        matrix: [d,d].
+        x: [N,d,f].
+
+    Example:
+        >>> import sheafdgl as sd, torch
+        >>> swap = torch.tensor([[0.0, 1.0], [1.0, 0.0]])
+        >>> sd.nn.mix_stalks(swap, torch.tensor([[[3.0], [4.0]]])).flatten()
+        tensor([4., 3.])
+    """
     if x.ndim != 3 or matrix.shape != (x.shape[1],) * 2:
         raise InvalidValueError(
             f"Expected shapes [d, d] and [N, d, f], got {list(matrix.shape)} and {list(x.shape)}."
         )
     return fused.blockwise(matrix.to(x.dtype).expand(len(x), -1, -1), x)
-
-
-def relu_difference(x: Tensor, y: Tensor) -> Tensor:
-    """ReLU(x − y), in one pass on the CPU."""
-    return dense.relu_difference(x, y)
