@@ -39,10 +39,9 @@ def info(
     plugins: tuple[Path, ...],
 ) -> None:
     """Describe SOURCE, which is a file, a folder or a dataset's name."""
-    from sheafdgl.io.sources import open_source
-    from sheafdgl.io.summary import summarize
+    from sheafdgl.io.sources import describe
 
-    summary = summarize(open_source(source, Catalog(plugins), data_dir, reading), label)
+    summary = describe(source, label, Catalog(plugins), data_dir, reading)
     if as_json:
         click.echo(json.dumps(asdict(summary), indent=2))
     else:
@@ -63,23 +62,21 @@ def info(
 @options.plugins
 def convert(
     source: str,
-    target: Path,
-    to: str | None,
     nodes_to: Path | None,
     hyperedges_to: Path | None,
-    force: bool,
     reading: dict[str, Any],
     data_dir: Path | None,
     plugins: tuple[Path, ...],
+    **writing: Any,
 ) -> None:
     """Write SOURCE in the format of TARGET, and say what that format cannot hold."""
-    from sheafdgl.io import write
-    from sheafdgl.io.sources import as_tables, open_source
+    from sheafdgl.io import sources
 
-    catalog = Catalog(plugins)
-    tables = as_tables(open_source(source, catalog, data_dir, reading))
-    write(tables, target, nodes_to, hyperedges_to, catalog=catalog, to=to, force=force)
-    note(f"Wrote {', '.join(str(file) for file in (target, nodes_to, hyperedges_to) if file)}.")
+    writing |= {"nodes": nodes_to, "hyperedges": hyperedges_to}
+    sources.convert(source, Catalog(plugins), data_dir, reading, **writing)
+    note(
+        f"Wrote {', '.join(map(str, filter(None, (writing['target'], nodes_to, hyperedges_to))))}."
+    )
 
 
 @command.command()

@@ -29,17 +29,27 @@ def write(
     to: str | None = None,
     force: bool = False,
 ) -> None:
-    """Write in the format of the reader `to`, or else of the suffix. No suffix means a folder.
+    """Write a hypergraph in a reader's format. A warning says what the files cannot hold.
 
-    `nodes` and `hyperedges` are files for the two attribute tables. A warning says what the files
-    cannot hold. Nothing is overwritten without `force`.
+    Args:
+        tables: The hypergraph, with its ids and attributes.
+        target: The file, whose suffix gives the format. Without one, it is a Cornell folder.
+        nodes: A file for the table of nodes.
+        hyperedges: A file for the table of hyperedges.
+        catalog: The plugins to choose from, by default those installed.
+        to: The name of the reader whose format to write, whatever the suffix.
+        force: Whether to overwrite files that exist.
+
+    Example:
+        >>> import sheafdgl as sd
+        >>> tables = sd.io.Tables.of(sd.Hypergraph.from_hyperedges([[0, 1], [1, 2]]))
+        >>> sd.io.write(tables, "groups.json")
+        >>> sd.io.read("groups.json").graph.num_incidences
+        4
     """
     path, catalog = Path(target), catalog or Catalog()
-    if to is None:
-        name = formats.name_of(path) if path.suffix else f"{path}{formats.FOLDER}"
-        plugin = formats.choose_reader(name, catalog, "--to")
-    else:
-        plugin = catalog.get("reader", to)
+    name = formats.name_of(path) if path.suffix else f"{path}{formats.FOLDER}"
+    plugin = formats.choose_reader(name, catalog, "--to", to)
     writer = plugin.create({})
     if not hasattr(writer, "write"):
         raise ConfigError(f"The {plugin} cannot write. Choose another format for {path}.")
@@ -78,17 +88,16 @@ def _check_targets(paths: list[Path], force: bool) -> None:
 
 
 def _move(made: Path, path: Path) -> None:
-    if not path.exists():
-        made.replace(path)
-    elif not made.is_dir():
+    if not made.is_dir():
         with atomic.replacing(path.absolute()) as scratch:
             made.replace(scratch)
-    elif others := sorted(file.name for file in path.iterdir() if not (made / file.name).exists()):
+    elif others := sorted(file.name for file in path.glob("*") if not (made / file.name).exists()):
         # They could be read as part of the new hypergraph, and are not ours to delete.
         raise SheafError(f"{path} also holds {first_few(others)}. Choose an empty folder.")
     else:
-        for file in made.iterdir():
-            _move(file, path / file.name)
+        with atomic.replacing_folder(path) as scratch:
+            for file in list(made.iterdir()):
+                file.replace(scratch / file.name)
 
 
 def _with_ids(header: str, ids: tuple[str, ...], table: Table) -> pd.DataFrame:

@@ -1,13 +1,10 @@
 """CSV and its relatives, as people and spreadsheets save them."""
 
 import csv
-import io
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -19,92 +16,149 @@ from sheafdgl.io import cells, formulas, headers
 from sheafdgl.io.table import Table
 from sheafdgl.io.wording import count, first_few
 
-DELIMITERS = ("\t", ";", ",", "|", " ")  # in the order that settles a tie
-
-_CELLS_AT_ONCE = 2**18
+DELIMITERS = "\t;,| "
+_QUOTED = '"(?:[^"]++|"")*+"'
 
 
 def parse(
-    content: bytes, source: str, roles: Sequence[headers.Role], delimiter: str | None
+    text: str, source: str, expected: Sequence[headers.Header], delimiter: str | None
 ) -> Table:
-    """Every cell below the header of UTF-8 text. Rows are numbered as a spreadsheet shows them."""
-    csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))
-    if declared := re.match(rb'"?sep=([\t -~])"?.*\n', content):  # a line that Excel obeys
-        delimiter, content = delimiter or declared[1].decode(), content[declared.end() - 1 :]
-    delimiter = _choose_delimiter(content, source, roles, delimiter)
-    top = _top(content, delimiter)
-    start = headers.find_header(top, roles, source)
-    header, first_row = top[start], start + 2
-
-    records = _records(_lines(content), delimiter)
-    next(islice(records, start, None))
-    body = sum(map(len, islice(io.BytesIO(content), records.line_num)))  # where it starts
-    columns = _parse_quickly(content, body, delimiter, len(header))
-    if columns is None:
-        columns = _parse_carefully(_lines(content, body), delimiter, len(header), source, first_row)
-    if formulas.has_guards(content):
+    """Every cell below the header. Rows are numbered as a spreadsheet shows them."""
+    text, delimiter = standardize(text, source, expected, delimiter)
+    top = list(islice(rows(text, delimiter), headers.TOP))
+    start = headers.find_header(top, expected, source)
+    header = top[start]
+    columns = _columns(text, delimiter, start + 1, len(header), source)
+    if formulas.has_guards(text):
         header = formulas.unguard(pa.array(header)).to_pylist()
         columns = [formulas.unguard(column) for column in columns]
-    named = zip(headers.column_names(header, len(columns)), columns, strict=True)
-    table = Table.of(named, source, first_row + np.arange(len(columns[0])))
-    if content.count(b"\n", body, -1) >= len(table):  # some cell has a line break
+    table = headers.table(header, columns, source, start)
+    if text.count("\n", 0, -1) > start + len(table):  # some cell has a line break
         _check_swallowed_rows(table, delimiter)
     return replace(table, semicolons=delimiter == ";")
 
 
-def _lines(content: bytes, start: int = 0) -> Iterator[str]:
-    file = io.BytesIO(content)
-    file.seek(start)
-    return map(bytes.decode, file)
+def standardize(
+    text: str, source: str, expected: Sequence[headers.Header], delimiter: str | None
+) -> tuple[str, str]:
+    """The text with no padding around its quotes, and the one ASCII mark between its cells."""
+    if declared := re.match(r'"?sep=([\t -~])"?.*\n', text):  # a line that Excel obeys
+        delimiter, text = delimiter or declared[1], text[declared.end() - 1 :]
+    delimiter = _choose_delimiter(text, source, expected, delimiter)
+    mark = re.escape(delimiter)
+    if delimiter == " " or not delimiter.isascii():
+        gap = r"(?<=[^ \n]) +(?=[^ \n])" if delimiter == " " else mark
+        text = re.sub(rf"(?<![^\s{mark}])({_QUOTED})|{gap}", lambda cell: cell[1] or "\x1f", text)
+        mark = delimiter = "\x1f"
+    unpaired = text.count('"') % 2
+
+    def unpadded(cell: re.Match[str]) -> str:
+        if unpaired and not cell[1]:
+            row = text.count("\n", 0, cell.end()) + 1
+            raise DataError(
+                f'{source}, row {row} has a quote (") that does not close at the end of its cell. '
+                'Close it, and write a quote inside a cell as "".'
+            )
+        return cell[1] or cell[0]
+
+    if unpaired or ' "' in text or '" ' in text:
+        text = re.sub(rf'(?m)(?<![^\n{mark}]) *(?:({_QUOTED}) *(?={mark}|$)|")', unpadded, text)
+    return text, delimiter
 
 
-def _records(lines: Iterator[str], delimiter: str, strict: bool = False) -> Any:
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+def rows(text: str, delimiter: str) -> Iterator[list[str]]:
+    """Row by row, for the few that must be looked at whatever their widths."""
+    csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))
+    return csv.reader(_lines(text), delimiter=delimiter)
 
 
-def _top(content: bytes, delimiter: str) -> list[list[str]]:
-    return list(islice(_records(_lines(content), delimiter), headers.TOP))
+def _lines(text: str) -> Iterator[str]:
+    return (line[0] for line in re.finditer(".*\n|.+", text))
 
 
 def _choose_delimiter(
-    content: bytes, source: str, roles: Sequence[headers.Role], named: str | None
+    text: str, source: str, expected: Sequence[headers.Header], named: str | None
 ) -> str:
-    """One flag serves all of a command's files, though it may be meant for only one of them."""
+    """CleverCSV chooses among the marks that bring out an expected header, or else among all."""
+    from clevercsv import Detector
 
-    def shows_headers(delimiter: str) -> bool:
-        return any(headers.named_roles(row, roles) for row in _top(content, delimiter))
-
-    if named is not None and shows_headers(named):
+    top = list(islice(filter(str.strip, _lines(text)), headers.TOP))
+    one_column = headers.count_found(top, expected)  # a whole line, like "Member ID", is a header
+    revealing = [
+        mark
+        for mark in (named or "") + DELIMITERS.strip(" " if one_column else "")
+        for k, line in enumerate(top, 1)
+        if mark in line
+        and mark in ("".join(top[k:]) or line)  # else the line is a title
+        and headers.count_found(line.split(mark), expected)
+    ]
+    # One flag serves all of a command's files, though it may be meant for only one of them.
+    if named and (named in revealing or not revealing):
         return named
-    guessed = _guess_delimiter(content, roles)
-    if named is None:
-        return guessed
-    if not shows_headers(guessed):
-        return named
-    warn(f"{source} was read with the delimiter {guessed!r}, since {named!r} gives no header.")
-    return guessed
+    if not revealing and one_column:
+        return ","
+    marks = list(dict.fromkeys(revealing or DELIMITERS))
+    dialect = Detector().detect("".join(top)[:20_000], marks) if len(marks) > 1 else None
+    chosen = dialect.delimiter if dialect and dialect.delimiter in marks else [*revealing, ","][0]
+    if named:
+        warn(f"{source} was read with the delimiter {chosen!r}, since {named!r} gives no header.")
+    return chosen
 
 
-def _guess_delimiter(content: bytes, roles: Sequence[headers.Role]) -> str:
-    """The one that brings out the expected headers, or else gives the most rows one width."""
+def _columns(text: str, delimiter: str, skip: int, width: int, source: str) -> list[pa.Array]:
+    uneven: list[pyarrow.csv.InvalidRow] = []
 
-    def merit(delimiter: str) -> tuple[int, int]:
-        rows = _top(content, delimiter)
-        widths = Counter(len(row) for row in rows if len(row) > 1)
-        agreeing = max(widths.values(), default=0)
-        if delimiter == " " and agreeing < sum(map(bool, rows)):
-            return 0, 0  # spaces are common within cells and titles
-        heads = [row for row in rows if len(row) > 1][: 1 if delimiter == " " else 10]
-        named = max((headers.named_roles(row, roles) for row in heads), default=0)
-        return named, agreeing * (named > 0 or delimiter != " ")
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        uneven.append(row)
+        return "skip"
 
-    sample = "".join(islice(_lines(content), headers.TOP))
-    present = [mark for mark in DELIMITERS if mark in sample]
-    if len(present) == 1 and present != [" "]:
-        return present[0]
-    merits = {mark: merit(mark) for mark in present}
-    best = max(merits, key=merits.__getitem__, default=",")
-    return best if any(merits.get(best, ())) else ","
+    names = [str(k) for k in range(width)]
+    parsed = pyarrow.csv.read_csv(
+        pa.py_buffer(text.encode()),
+        pyarrow.csv.ReadOptions(
+            column_names=names, skip_rows_after_names=skip, block_size=2**26, use_threads=False
+        ),
+        pyarrow.csv.ParseOptions(
+            delimiter=delimiter,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()),
+            null_values=[""],
+            strings_can_be_null=True,
+        ),
+    )
+    if not uneven:
+        return parsed.columns
+    evened = zip(*_evened(uneven, delimiter, width, source), strict=True)
+    parsed = pa.concat_tables([parsed, pa.table(list(evened), schema=parsed.schema)])
+    places = [row.number - skip - 1 for row in uneven]
+    order = np.append(np.delete(np.arange(len(parsed)), places), places)
+    return parsed.take(order.argsort()).columns
+
+
+def _evened(
+    uneven: Sequence[pyarrow.csv.InvalidRow], delimiter: str, width: int, source: str
+) -> Iterator[list[str | None]]:
+    """Each row with `width` cells. Only blanks are cut off."""
+    short = []
+    for row in uneven:
+        found = next(rows(row.text, delimiter))
+        if "".join(found[width:]).strip():
+            raise DataError(
+                f"{source}, row {row.number} has {len(found)} cells, but the header has {width}. "
+                "Put quotes around any cell that holds the delimiter."
+            )
+        if len(found) < width and "".join(found).strip():
+            short.append(row.number)
+        yield [cell or None for cell in (found + [""] * width)[:width]]
+    if short:
+        warn(
+            f"{source}: {count(len(short), 'row')} had fewer cells than the header, and the last "
+            f"cells were read as blank: row {first_few(short, quote=False)}."
+        )
 
 
 def _check_swallowed_rows(table: Table, delimiter: str) -> None:
@@ -119,69 +173,3 @@ def _check_swallowed_rows(table: Table, delimiter: str) -> None:
                 f'{count(breaks[row].as_py(), "row")}. If so, remove the quote (") at its start '
                 "and at its end."
             )
-
-
-def _parse_quickly(content: bytes, body: int, delimiter: str, width: int) -> list[pa.Array] | None:
-    """None unless the rows are all as wide as the header, and quoted in the usual way."""
-    if delimiter == " " or not delimiter.isascii() or content.count(b'"', body) % 2:
-        return None
-    if b' "' in content and re.search(f'[\n{re.escape(delimiter)}] +"'.encode(), content):
-        return None
-    names = [str(k) for k in range(width)]
-    try:
-        parsed = pyarrow.csv.read_csv(
-            pa.py_buffer(content)[body:],
-            pyarrow.csv.ReadOptions(column_names=names, block_size=2**26, use_threads=False),
-            pyarrow.csv.ParseOptions(
-                delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()),
-                null_values=[""],
-                strings_can_be_null=True,
-            ),
-        )
-    except pa.ArrowInvalid:
-        return None
-    return parsed.columns
-
-
-def _parse_carefully(
-    lines: Iterator[str], delimiter: str, width: int, source: str, first_row: int
-) -> list[pa.Array]:
-    rows = _even_rows(lines, delimiter, width, source, first_row)
-    chunks: list[list[pa.Array]] = [[] for _ in range(width)]
-    while batch := list(islice(rows, max(_CELLS_AT_ONCE // width, 1000))):
-        for chunk, column in zip(chunks, zip(*batch, strict=True), strict=True):
-            chunk.append(pa.array([cell or None for cell in column], pa.string()))
-    return [pa.chunked_array(chunk, pa.string()) for chunk in chunks]
-
-
-def _even_rows(
-    lines: Iterator[str], delimiter: str, width: int, source: str, first_row: int
-) -> Iterator[list[str]]:
-    """Each row with `width` cells. Only blanks are cut off."""
-    short, number = [], first_row
-    padded = re.compile('" +$' if delimiter == " " else f'" +(?=$|{re.escape(delimiter)})')
-    try:
-        for row in _records((padded.sub('"', line) for line in lines), delimiter, strict=True):
-            if len(row) > width and "".join(row[width:]).strip():
-                raise DataError(
-                    f"{source}, row {number} has {len(row)} cells, but the header has {width}. Put "
-                    f"quotes around any cell that holds {delimiter!r}. If the file has one "
-                    "hyperedge on each line, use --reader list."
-                )
-            if len(row) < width and "".join(row).strip():
-                short.append(number)
-            yield row if len(row) == width else (row + [""] * width)[:width]
-            number += 1
-    except csv.Error:
-        raise DataError(
-            f'{source}, row {number} has a quote (") that does not close at the end of its cell. '
-            'Close it, and write a quote inside a cell as "".'
-        ) from None
-    if short:
-        warn(
-            f"{source}: {count(len(short), 'row')} had fewer cells than the header, and the last "
-            f"cells were read as blank: row {first_few(short, quote=False)}."
-        )

@@ -26,6 +26,17 @@ def read_dgl(path: Path, index: int | None = None) -> Tables:
     """The file's only graph, or the one at `index`. Its data become attributes.
 
     A matrix `x` gives the columns x_0, x_1, …, and DGL's usual masks give the column `split`.
+
+    Args:
+        path: A file from `dgl.save_graphs`.
+        index: Which of its graphs to read, counting from 0.
+
+    Example:
+        >>> import pathlib, sheafdgl as sd
+        >>> path = pathlib.Path("groups.dgl")
+        >>> sd.io.write_dgl(sd.io.Tables.of(sd.Hypergraph.from_hyperedges([[0, 1]])), path)
+        >>> sd.io.read_dgl(path).node_ids
+        ('0', '1')
     """
     stored = _load(path, index)
     nodes, hyperedges = (
@@ -52,7 +63,19 @@ def read_dgl(path: Path, index: int | None = None) -> Tables:
 
 
 def write_dgl(tables: Tables, path: Path) -> None:
-    """Attributes that are numbers or booleans become data. The others are reported."""
+    """Attributes that are numbers or booleans become data. The others are reported.
+
+    Args:
+        tables: The hypergraph. Its ids are not written.
+        path: The file, which `dgl.load_graphs` reads.
+
+    Example:
+        >>> import pathlib, sheafdgl as sd
+        >>> path = pathlib.Path("groups.dgl")
+        >>> sd.io.write_dgl(sd.io.Tables.of(sd.Hypergraph.from_hyperedges([[0, 1]])), path)
+        >>> path.exists()
+        True
+    """
     from sheafdgl.hypergraph._dgl import dgl
 
     stored = interop.to_dgl(tables.graph)

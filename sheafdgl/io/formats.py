@@ -9,8 +9,10 @@ from sheafdgl.plugin_system.plugin import Plugin
 FOLDER = "/"  # the suffix by which a reader claims folders
 
 
-def choose_reader(name: str, catalog: Catalog, flag: str) -> Plugin:
-    """The reader with the longest suffix that `name` ends in. `flag` is how to name another."""
+def choose_reader(name: str, catalog: Catalog, flag: str, named: str | None) -> Plugin:
+    """The one `named` with `flag`, or else the one with the longest suffix that `name` ends in."""
+    if named is not None:
+        return catalog.get("reader", named)
     claims = _claims(catalog)
     matching = [(len(end), plugin) for end, plugin in claims if name.lower().endswith(end)]
     if not matching:

@@ -4,6 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
 
 from sheafdgl.errors import DataError, warn
 from sheafdgl.io.cells import PADDING
@@ -23,18 +26,18 @@ def _key(header: str) -> str:
 
 
 @dataclass(frozen=True)
-class Role:
-    """What a column is for: the one that the user names with `flag`, or one with a usual header."""
+class Header:
+    """How a column is recognised: by the name that the user gives with `flag`, or a usual one."""
 
     what: str
     flag: str
     usual: tuple[frozenset[str], ...]  # the likeliest headers first
     named: str | None = None
 
-    def called(self, name: str | None) -> "Role":
+    def called(self, name: str | None) -> "Header":
         return replace(self, named=None if name is None else str(name))  # a DataFrame's may be 0
 
-    def or_called(self, name: str | None) -> "Role":
+    def or_called(self, name: str | None) -> "Header":
         """With one more of the likeliest headers."""
         if not name:
             return self
@@ -71,45 +74,45 @@ _NODES = "node vertex member item entity person user"
 _HYPEREDGES = "hyperedge edge hedge group set team committee community cluster event basket net"
 _NAMES = ("name",)
 
-NODE = Role(
+NODE = Header(
     "nodes", "--node-column", (_spellings(_NODES) | {"vertices"}, _spellings(_NODES, _NAMES))
 )
-HYPEREDGE = Role(
+HYPEREDGE = Header(
     "hyperedges", "--hyperedge-column", (_spellings(_HYPEREDGES), _spellings(_HYPEREDGES, _NAMES))
 )
-WEIGHT = Role("weights", "--weight-column", (_spellings("weight edgeweight hyperedgeweight"),))
-NODE_ID = Role(
+WEIGHT = Header("weights", "--weight-column", (_spellings("weight edgeweight hyperedgeweight"),))
+NODE_ID = Header(
     "node ids",
     "--id-column",
     (_spellings("node vertex", ("", "id")) | {"id"}, *NODE.usual, frozenset(_NAMES)),
 )
-HYPEREDGE_ID = Role(
+HYPEREDGE_ID = Header(
     "hyperedge ids",
     "--hyperedge-id-column",
     (_spellings("hyperedge edge", ("", "id")) | {"id"}, *HYPEREDGE.usual, frozenset(_NAMES)),
 )
 
 
-def find_header(rows: Sequence[Sequence[str]], roles: Sequence[Role], source: str) -> int:
-    """The first row that spans the table, unless a later one names the `roles` better."""
+def find_header(rows: Sequence[Sequence[str]], expected: Sequence[Header], source: str) -> int:
+    """The first row that spans the table, unless a later one names the `expected` better."""
     filled = [[text for cell in row if (text := cell.strip(PADDING))] for row in rows]
     widths = Counter(len(row) for row in filled if row)
     if not widths:
         raise DataError(f"{source} is empty. It needs at least a header row.")
     usual = max(widths, key=lambda width: (widths[width], width))
-    if usual == 1 and any(len(row) > 1 and named_roles(row, roles) for row in filled):
+    if usual == 1 and any(len(row) > 1 and count_found(row, expected) for row in filled):
         usual = 2  # most rows hold an id and blanks
     spanning = [k for k, row in enumerate(filled) if 2 * len(row) > usual]
     # pandas leaves the header of its index blank.
     spanning += [k for k, row in enumerate(rows[:1]) if filled[k] and not row[0].strip()]
     first, *later = sorted(set(spanning))
-    if named_roles(filled[first], roles) == len(roles):
+    if count_found(filled[first], expected) == len(expected):
         later = later[:1]  # a title such as "Table 1,Nodes" is just above the header
     seen = Counter(cell for row in filled for cell in row)  # a word that recurs is a value
 
     def merit(k: int) -> float:
         words = [cell for cell in filled[k] if k == first or seen[cell] == 1]
-        return sum(role.best_matches(words)[0] for role in roles)
+        return sum(header.best_matches(words)[0] for header in expected)
 
     best = max([first, *later], key=merit)
     if best != first:
@@ -117,10 +120,16 @@ def find_header(rows: Sequence[Sequence[str]], roles: Sequence[Role], source: st
     return best
 
 
-def named_roles(row: Sequence[str], roles: Sequence[Role]) -> int:
-    return sum(bool(role.matches(row)) for role in roles)
+def count_found(row: Sequence[str], expected: Sequence[Header]) -> int:
+    return sum(bool(header.matches(row)) for header in expected)
 
 
-def column_names(header: Sequence[str], width: int) -> list[str]:
-    names = [*(name.strip(PADDING) for name in header), *[""] * (width - len(header))]
-    return [name or f"Unnamed: {k}" for k, name in enumerate(names)]
+def has_header(rows: Sequence[Sequence[str]], expected: Sequence[Header]) -> bool:
+    return any(count_found(row, expected) == len(expected) for row in rows)
+
+
+def table(names: Sequence[str], columns: Sequence[Any], source: str, start: int) -> Table:
+    """The columns below row `start` of a sheet, which holds their names."""
+    filled = (name.strip(PADDING) or f"Unnamed: {k}" for k, name in enumerate(names))
+    rows = np.arange(len(columns[0])) + start + 2
+    return Table.of(zip(filled, columns, strict=True), source, rows)

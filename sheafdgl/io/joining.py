@@ -28,17 +28,17 @@ class Keyed:
     table: Table
     ids: pa.Array
     column: str
-    role: headers.Role
+    header: headers.Header
 
 
-def key_by_id(table: Table, role: headers.Role) -> Keyed:
+def key_by_id(table: Table, header: headers.Header) -> Keyed:
     """Take out the id column, and merge the rows that repeat an id."""
     unnamed = list(filter(headers.UNNAMED.fullmatch, table.columns))
-    column = role.find(table) or ("Unnamed: 0" if "Unnamed: 0" in unnamed else None)
+    column = header.find(table) or ("Unnamed: 0" if "Unnamed: 0" in unnamed else None)
     if column is None:
         raise DataError(
-            f"{table.source}: cannot tell which column holds the {role.what}. The headers are "
-            f"{first_few(table.columns) or 'missing'}. Choose one with {role.flag}."
+            f"{table.source}: cannot tell which column holds the {header.what}. The headers are "
+            f"{first_few(table.columns) or 'missing'}. Choose one with {header.flag}."
         )
     if ignored := [name for name in unnamed if name != column]:
         warn(f"{table.source}: ignored {count(len(ignored), 'column')} without a header.")
@@ -50,7 +50,7 @@ def key_by_id(table: Table, role: headers.Role) -> Keyed:
         _check_agreement(
             table.take(first[codes[repeats]]), table.take(repeats), ids.take(codes[repeats])
         )
-    return Keyed(table.take(first), ids, column, role)
+    return Keyed(table.take(first), ids, column, header)
 
 
 def _check_agreement(first: Table, again: Table, ids: pa.Array) -> None:
@@ -94,7 +94,7 @@ def _align(
 ) -> tuple[tuple[str, ...], np.ndarray, np.ndarray]:
     """The ids after the join, and for each its place in `known` and its row, or −1."""
     before = pa.array(known, pa.string())
-    if keyed.role.named is None and len(before):
+    if keyed.header.named is None and len(before):
         _check_rivals(keyed, before)
     old, ids = cells.positions(keyed.ids, before), keyed.ids.to_pylist()
     while ids and old[-1] < 0 and _is_footer(ids[-1], keyed.table, len(ids) - 1, before):
@@ -127,7 +127,7 @@ def _check_rivals(keyed: Keyed, known: pa.Array) -> None:
     """`id`, or pandas' index, may only number the rows, while another column has the real ids."""
     table, unnamed = keyed.table, headers.UNNAMED.fullmatch(keyed.column)
     for name, values in table.arrays.items():
-        if pa.types.is_floating(values.type) or not (unnamed or keyed.role.matches([name])):
+        if pa.types.is_floating(values.type) or not (unnamed or keyed.header.matches([name])):
             continue
         rival = table.text(name)
         if (
@@ -136,7 +136,7 @@ def _check_rivals(keyed: Keyed, known: pa.Array) -> None:
             and len(rival.unique()) == len(rival)
             and cells.positions(known, rival).min() >= 0
         ):
-            raise keyed.role.ambiguous(table, [keyed.column, name])
+            raise keyed.header.ambiguous(table, [keyed.column, name])
 
 
 def _is_footer(name: str, table: Table, row: int, known: pa.Array) -> bool:

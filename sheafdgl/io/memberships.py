@@ -28,13 +28,30 @@ def read_memberships(
     encoding: str | None = None,
     decimal: Mark | None = None,
 ) -> Tables:
-    """Read a membership table. Nodes and hyperedges are numbered as they first appear."""
-    roles = [headers.NODE.called(node_column), headers.HYPEREDGE.called(hyperedge_column)]
+    """Read a membership table. Nodes and hyperedges are numbered as they first appear.
+
+    Args:
+        source: A CSV, Parquet or workbook file, or a DataFrame.
+        node_column: The column of nodes, if its header is not a usual one.
+        hyperedge_column: The same for hyperedges.
+        weight_column: The same for the hyperedges' weights, or "" for none.
+        sheet: The sheet of a workbook.
+        delimiter: What separates the cells of a text file. By default it is detected.
+        encoding: Its encoding, likewise.
+        decimal: The decimal mark, likewise.
+
+    Example:
+        >>> import pandas as pd, sheafdgl as sd
+        >>> rows = pd.DataFrame({"author": ["ann", "bo"], "paper": ["p1", "p1"]})
+        >>> sd.io.read_memberships(rows, node_column="author").hyperedge_ids
+        ('p1',)
+    """
+    expected = [headers.NODE.called(node_column), headers.HYPEREDGE.called(hyperedge_column)]
     dialect = Dialect(delimiter, encoding, decimal)
-    table = open_table(source, "membership table", roles, dialect, sheet, "--sheet")
+    table = open_table(source, "membership table", expected, dialect, sheet, "--sheet")
     limits.INCIDENCES.check(len(table), table.source)
     weight_column = headers.WEIGHT.called(weight_column).find(table)
-    ends = _find_ends(table.without([weight_column] if weight_column else []), roles)
+    ends = _find_ends(table.without([weight_column] if weight_column else []), expected)
     if ignored := [name for name in table.columns if name not in (*ends, weight_column)]:
         warn(f"{table.source}: ignored {first_few(ignored)}. Only memberships are read from it.")
 
@@ -60,31 +77,42 @@ def read_memberships(
 def is_membership_header(line: str, below: Sequence[str] = ()) -> bool:
     """Whether a line of text is the usual header of a membership table, like "node,hyperedge".
 
-    One with more than three names counts only if most of the lines `below` are as wide.
+    Args:
+        line: The line.
+        below: Those that follow. A line of more than three names counts only if most are as wide.
+
+    Example:
+        >>> import sheafdgl as sd
+        >>> sd.io.is_membership_header("Member ID;Team"), sd.io.is_membership_header("ann;bo")
+        (True, False)
     """
     mark = re.search("[,;\t|]", line)
     names = line.split(mark[0] if mark else " ")
     widths = [row.count(mark[0]) + 1 for row in below if mark and row.strip()]
     likely = len(list(filter(None, names))) <= 3 or 2 * widths.count(len(names)) > len(widths)
-    return likely and headers.named_roles(names, [headers.NODE, headers.HYPEREDGE]) == 2
+    return likely and headers.count_found(names, [headers.NODE, headers.HYPEREDGE]) == 2
 
 
-def _find_ends(table: Table, roles: list[headers.Role]) -> tuple[str, str]:
+def _find_ends(table: Table, expected: list[headers.Header]) -> tuple[str, str]:
     """The columns of the nodes and of the hyperedges."""
-    named = [table.find(role.named) for role in roles if role.named]
+    named = [table.find(header.named) for header in expected if header.named]
     if len(set(named)) < len(named):
         raise DataError(f"{table.source}: {named[0]!r} cannot hold both nodes and hyperedges.")
-    node, hyperedge = (role.find(table if role.named else table.without(named)) for role in roles)
+    node, hyperedge = (
+        header.find(table if header.named else table.without(named)) for header in expected
+    )
     rest = [name for name in table.columns if name not in (node, hyperedge)]
     if len(rest) == 1 and (node or hyperedge) and (named or rest[0].casefold() == "id"):
         node, hyperedge = node or rest[0], hyperedge or rest[0]
     if node and hyperedge:
         return node, hyperedge
-    unknown = [role for role, found in zip(roles, (node, hyperedge), strict=True) if not found]
+    unknown = [
+        header for header, found in zip(expected, (node, hyperedge), strict=True) if not found
+    ]
     raise DataError(
         f"{table.source}: cannot tell which column holds the "
-        f"{' and which the '.join(role.what for role in unknown)}. The headers are "
+        f"{' and which the '.join(header.what for header in unknown)}. The headers are "
         f"{first_few(table.columns) or 'missing'}. Choose with "
-        f"{' and '.join(role.flag for role in unknown)}, or start the file with the header "
+        f"{' and '.join(header.flag for header in unknown)}, or start the file with the header "
         "node,hyperedge. If it has one hyperedge on each line, use --reader list."
     )

@@ -29,7 +29,7 @@ class Numbers:
     strays: np.ndarray  # the positions of the cells that are neither blank nor numbers
 
     @property
-    def prevail(self) -> bool:
+    def is_numeric(self) -> bool:
         """Whether the column is one of numbers, perhaps with faults, rather than one of text."""
         return len(self.strays) <= int(np.count_nonzero(~np.isnan(self.values)))
 
@@ -78,6 +78,6 @@ def may_group_thousands(values: pa.Array) -> bool:
 def evident_mark(values: pa.Array) -> Mark | None:
     """The decimal mark under which more of the cells are numbers, if there is one."""
     point, comma = parse(values, "."), parse(values, ",")
-    if len(point.strays) == len(comma.strays) or not (point.prevail or comma.prevail):
+    if len(point.strays) == len(comma.strays) or not (point.is_numeric or comma.is_numeric):
         return None
     return "." if len(point.strays) < len(comma.strays) else ","

@@ -1,4 +1,4 @@
-"""A DataFrame, or a CSV, Parquet or Excel file, as a `Table`."""
+"""A DataFrame, or a CSV, Parquet or workbook file, as a `Table`."""
 
 import io
 from collections.abc import Sequence
@@ -42,29 +42,27 @@ def _is_delimiter(mark: object) -> bool:
 def open_table(
     source: Source,
     what: str,
-    roles: Sequence[headers.Role],
+    expected: Sequence[headers.Header],
     dialect: Dialect,
     sheet: str | None,
     sheet_flag: str,
 ) -> Table:
-    """The table's rows that hold data. Its header is the row that best names the `roles`."""
+    """The table's rows that hold data. Its header is the row that best names the `expected`."""
     if not isinstance(source, pd.DataFrame | str | PathLike):
         raise DataError(f"The {what} must be a path or a DataFrame, not {type(source).__name__}.")
     content = b"" if isinstance(source, pd.DataFrame) else text.read_bytes(Path(source))
-    if content.startswith(b"PK\x03\x04"):
-        table = workbooks.parse(content, str(source), roles, sheet, sheet_flag)
+    if content.startswith(workbooks.SIGNATURES):
+        table = workbooks.parse(content, str(source), expected, sheet, sheet_flag)
     elif sheet is not None:
-        raise ConfigError(f"{sheet_flag} was given, but the {what} is not an Excel workbook.")
+        raise ConfigError(f"{sheet_flag} was given, but the {what} is not a workbook.")
     elif isinstance(source, pd.DataFrame):
         table = _from_frame(source, f"the {what}")
     elif content.startswith(b"PAR1"):
         table = _from_parquet(content, str(source))
-    elif content.startswith(b"\xd0\xcf\x11\xe0"):
-        raise DataError(f"{source} is an old or encrypted workbook. Save it as .xlsx or CSV.")
     else:
-        content = text.as_utf8(content, str(source), dialect.encoding)
-        table = delimited.parse(content, str(source), roles, dialect.delimiter)
-    del content
+        decoded = text.decode(content, str(source), dialect.encoding)
+        del content
+        table = delimited.parse(decoded, str(source), expected, dialect.delimiter)
     return replace(_without_filler(table), decimal=dialect.decimal)
 
 

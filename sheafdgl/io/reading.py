@@ -44,17 +44,39 @@ def read(
 ) -> Tables:
     """Read a hypergraph, and join tables of its nodes and hyperedges to it by id.
 
-    `structure` is a file or folder that a reader plugin knows, or a membership table. `missing`
-    says what becomes of a node or hyperedge that its table lacks. `blank` lists cells that stand
-    for no value, and `categorical` columns whose numbers are only names. The other `options` go to
-    the reader: a membership table takes `node_column`, `hyperedge_column`, `weight_column` and
-    `sheet`, and every text file `delimiter`, `encoding` and `decimal`.
+    Args:
+        structure: A file or folder that a reader knows, a membership table, or a hypergraph.
+        nodes: A file or DataFrame with a row for each node.
+        hyperedges: The same for hyperedges.
+        catalog: The plugins to choose from, by default those installed.
+        reader: The name of the structure's reader, by default the one that claims its suffix.
+        id_column: The column of `nodes` that holds the ids, if its header is not a usual one.
+        hyperedge_id_column: The same for `hyperedges`.
+        nodes_sheet: The sheet of `nodes`, if that is a workbook.
+        hyperedges_sheet: The same for `hyperedges`.
+        missing: What becomes of a node or hyperedge that its table lacks: "error", "drop", or
+            "impute", which gives it blank cells.
+        blank: Cells that stand for no value.
+        categorical: Columns whose numbers are only names.
+        **options: Those of the reader. See `read_memberships` for a membership table's.
+
+    Example:
+        >>> import pandas as pd, sheafdgl as sd
+        >>> groups = pd.DataFrame({"node": ["ann", "bo", "bo"], "group": ["x", "x", "y"]})
+        >>> tables = sd.io.read(groups, pd.DataFrame({"id": ["bo", "ann"], "age": [51, 34]}))
+        >>> tables.node_ids, tables.graph.node_degree.tolist()
+        (('bo', 'ann'), [2, 1])
     """
     if missing not in get_args(Missing):
         raise ConfigError(f"missing={missing!r} is unknown. {suggest(missing, get_args(Missing))}")
-    _needs(nodes, "--nodes", id_column=id_column, nodes_sheet=nodes_sheet)
-    _needs(hyperedges, "--hyperedges", hyperedge_id_column=hyperedge_id_column)
-    _needs(hyperedges, "--hyperedges", hyperedges_sheet=hyperedges_sheet)
+    for option, value, table, flag in (
+        ("--id-column", id_column, nodes, "--nodes"),
+        ("--nodes-sheet", nodes_sheet, nodes, "--nodes"),
+        ("--hyperedge-id-column", hyperedge_id_column, hyperedges, "--hyperedges"),
+        ("--hyperedges-sheet", hyperedges_sheet, hyperedges, "--hyperedges"),
+    ):
+        if table is None and value is not None:
+            raise ConfigError(f"{option} has no effect without {flag}.")
     options = {name: value for name, value in options.items() if value is not None}
     if options.get("delimiter") in ("tab", "\\t"):
         options["delimiter"] = "\t"
@@ -65,9 +87,9 @@ def read(
 
     weight_column = keyed = None
     if hyperedges is not None:
-        role = headers.HYPEREDGE_ID.or_called(options.get("hyperedge_column"))
-        role = role.called(hyperedge_id_column)
-        keyed = _keyed(hyperedges, "hyperedge", role, dialect, hyperedges_sheet, by_number)
+        header = headers.HYPEREDGE_ID.or_called(options.get("hyperedge_column"))
+        header = header.called(hyperedge_id_column)
+        keyed = _keyed(hyperedges, "hyperedge", header, dialect, hyperedges_sheet, by_number)
         if not weight.named or weight.named in keyed.table:
             weight_column = weight.find(keyed.table)
             shared.add("weight_column")
@@ -77,16 +99,10 @@ def read(
     if keyed is not None:
         tables = join_hyperedges(tables, keyed, missing, weight_column)
     if nodes is not None:
-        role = headers.NODE_ID.or_called(options.get("node_column")).called(id_column)
-        keyed = _keyed(nodes, "node", role, dialect, nodes_sheet, by_number)
+        header = headers.NODE_ID.or_called(options.get("node_column")).called(id_column)
+        keyed = _keyed(nodes, "node", header, dialect, nodes_sheet, by_number)
         tables = join_nodes(tables, keyed, missing)
     return _interpreted(tables, dialect, listed(blank), listed(categorical))
-
-
-def _needs(table: Source | None, flag: str, **options: str | None) -> None:
-    for name, value in options.items():
-        if table is None and value is not None:
-            raise ConfigError(f"--{name.replace('_', '-')} has no effect without {flag}.")
 
 
 def listed(values: object) -> tuple[str, ...]:
@@ -126,12 +142,8 @@ def _read_structure(
     path = Path(structure)
     if not path.exists():
         raise DataError(f"Cannot read {path}: there is no such file or folder.")
-    if reader is None:
-        plugin = formats.choose_reader(
-            formats.name_of(path).removesuffix(".gz"), catalog, "--reader"
-        )
-    else:
-        plugin = catalog.get("reader", reader)
+    name = formats.name_of(path).removesuffix(".gz")
+    plugin = formats.choose_reader(name, catalog, "--reader", reader)
     chosen = taken(plugin.options, f"The reader {plugin.name!r}, which reads {path},")
     tables = plugin.create(chosen).read(path)
     if not isinstance(tables, Tables):
@@ -142,19 +154,19 @@ def _read_structure(
 def _keyed(
     source: Source,
     what: str,
-    role: headers.Role,
+    header: headers.Header,
     dialect: Dialect,
     sheet: str | None,
     by_number: bool,
 ) -> Keyed:
     """A DataFrame without an id column has its ids in its index, unless that only counts rows."""
-    table = open_table(source, f"{what} table", [role], dialect, sheet, f"--{what}s-sheet")
-    if not isinstance(source, pd.DataFrame) or role.find(table) or "Unnamed: 0" in table:
-        return key_by_id(table, role)
+    table = open_table(source, f"{what} table", [header], dialect, sheet, f"--{what}s-sheet")
+    if not isinstance(source, pd.DataFrame) or header.find(table) or "Unnamed: 0" in table:
+        return key_by_id(table, header)
     if source.index.nlevels == 1 and (by_number or not pd.api.types.is_integer_dtype(source.index)):
-        role = role.called("Unnamed: 0")
-        table = open_table(source.rename_axis(role.named), f"{what} table", [], dialect, None, "")
-    return key_by_id(table, role)
+        header = header.called("Unnamed: 0")
+        table = open_table(source.rename_axis(header.named), f"{what} table", [], dialect, None, "")
+    return key_by_id(table, header)
 
 
 def _interpreted(

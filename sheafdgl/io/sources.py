@@ -9,13 +9,31 @@ import numpy as np
 from sheafdgl.data.dataset import Dataset
 from sheafdgl.data.loading import load_from
 from sheafdgl.errors import ConfigError, DataError, suggest
+from sheafdgl.io.converting import write
 from sheafdgl.io.reading import read
+from sheafdgl.io.summary import Summary, summarize
 from sheafdgl.io.table import Table
 from sheafdgl.io.tables import Tables
 from sheafdgl.plugin_system.catalog import Catalog
 
 
-def open_source(
+def describe(
+    source: str,
+    label: str | None,
+    catalog: Catalog,
+    data_dir: Path | None,
+    reading: Mapping[str, Any],
+) -> Summary:
+    return summarize(_open(source, catalog, data_dir, reading), label)
+
+
+def convert(
+    source: str, catalog: Catalog, data_dir: Path | None, reading: Mapping[str, Any], **writing: Any
+) -> None:
+    write(_as_tables(_open(source, catalog, data_dir, reading)), catalog=catalog, **writing)
+
+
+def _open(
     source: str, catalog: Catalog, data_dir: Path | None, reading: Mapping[str, Any]
 ) -> Tables | Dataset:
     """A file or folder of that name wins over a dataset, which is loaded with seed 0."""
@@ -31,7 +49,7 @@ def open_source(
     return load_from(catalog.get("dataset", source), {}, 0, data_dir)
 
 
-def as_tables(data: Tables | Dataset) -> Tables:
+def _as_tables(data: Tables | Dataset) -> Tables:
     """A dataset's nodes get the columns label, split (its first) and features_0, features_1, …"""
     if isinstance(data, Tables):
         return data

@@ -24,16 +24,34 @@ class Table:
 
     Cells stay as they were written until they are asked for as text or as numbers, and an error
     about one names its file, row and column.
+
+    Args:
+        arrays: The columns by name, as Arrow arrays.
+        source: What messages call the table.
+        rows: What they call each row.
+        unit: Their word for a row, such as "line" or "node".
+        decimal: The decimal mark, if the user gave it.
+        semicolons: Whether those were the delimiter, which hints at decimal commas.
+        categorical: The columns that are not numbers, whatever they hold.
+        inherited: For a column that came from another table, that table.
+
+    Example:
+        >>> import sheafdgl as sd
+        >>> table = sd.io.Table.of({"price": ["$1,200.50", ""]}, "prices.csv", [2, 3])
+        >>> table.numbers("Price").tolist()
+        [1200.5, nan]
+        >>> table.where(1, "price")
+        "prices.csv, row 3, column 'price'"
     """
 
     arrays: Mapping[str, pa.Array]
     source: str
-    rows: np.ndarray  # what the source calls each row
+    rows: np.ndarray
     unit: str = "row"
-    decimal: numerals.Mark | None = None  # as the user gave it
-    semicolons: bool = False  # as the delimiter, which hints at decimal commas
-    categorical: frozenset[str] = frozenset()  # columns that are not numbers, whatever they hold
-    inherited: Mapping[str, "Table"] = field(default_factory=dict)  # columns of another source
+    decimal: numerals.Mark | None = None
+    semicolons: bool = False
+    categorical: frozenset[str] = frozenset()
+    inherited: Mapping[str, "Table"] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -113,7 +131,7 @@ class Table:
             return None
         parsed = self._parse(column)
         remedy = f"{_REMEDY}, or --categorical if the column holds categories."
-        return self._checked(column, parsed, remedy) if parsed.prevail else None
+        return self._checked(column, parsed, remedy) if parsed.is_numeric else None
 
     def to_pandas(self) -> pd.DataFrame:
         """Text that spells numbers becomes numbers, unless that would lose digits, as in 007."""

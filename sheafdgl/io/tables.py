@@ -17,6 +17,19 @@ class Tables:
 
     Ids are opaque text. The tables have no id column, and may have no columns at all. Hyperedge
     features are columns of `hyperedges`: `graph` has none until they are encoded.
+
+    Args:
+        graph: The structure.
+        node_ids: One for each node, all different.
+        hyperedge_ids: The same for hyperedges.
+        nodes: The nodes' attributes.
+        hyperedges: The hyperedges' attributes.
+
+    Example:
+        >>> import sheafdgl as sd
+        >>> tables = sd.io.Tables.of(sd.Hypergraph.from_hyperedges([[0, 1]]), node_ids="ab")
+        >>> tables.node_ids, tables.hyperedge_ids
+        (('a', 'b'), ('0',))
     """
 
     graph: Hypergraph

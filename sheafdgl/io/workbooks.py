@@ -1,105 +1,102 @@
-"""The sheets of an Excel workbook."""
+"""The sheets of a workbook: .xlsx, .xls, .xlsb or .ods."""
 
 import io
 import re
 import warnings
 from collections.abc import Sequence
-from itertools import zip_longest
-from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from sheafdgl.errors import DataError, suggest
+from sheafdgl.errors import DataError, suggest, warn
 from sheafdgl.io import headers
 from sheafdgl.io.cells import cell_text
 from sheafdgl.io.table import Table
 from sheafdgl.io.wording import first_few
 
-Grid = list[list[Any]]
+SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def parse(
-    content: bytes, source: str, roles: Sequence[headers.Role], sheet: str | None, flag: str
+    content: bytes, source: str, expected: Sequence[headers.Header], sheet: str | None, flag: str
 ) -> Table:
     """The sheet called `sheet`, or the only one that could be meant. `flag` chooses among them."""
+    grid, source = read_sheet(content, source, expected, sheet, flag)
+    top = as_rows(grid[: headers.TOP])
+    start = headers.find_header(top, expected, source)
+    columns = np.where(grid == "", None, grid)[start + 1 :].T.tolist()
+    return headers.table(top[start], columns, source, start)
+
+
+def read_sheet(
+    content: bytes, source: str, expected: Sequence[headers.Header], sheet: str | None, flag: str
+) -> tuple[np.ndarray, str]:
+    """Its cells, and what messages call it."""
     try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions
-            book = _open(content, results=False)
-            name = _choose(book, source, roles, sheet, flag)
-            if len(book.sheetnames) > 1:
-                source = f"{source}, sheet {name!r}"
-            grid = _values(book[name], content, source)
-    except DataError:
+        book = pd.ExcelFile(io.BytesIO(content), engine="calamine")
+        name = _choose(book, source, expected, sheet, flag)
+        source += f", sheet {name!r}" if len(book.sheet_names) > 1 else ""
+        grid = _cells(book, name)
+        if b"xl/workbook.xml" in content:
+            _restore_shown_text(grid, content, name, source)
+    except (DataError, KeyboardInterrupt):
         raise
-    except Exception as error:  # a damaged workbook fails in zipfile, in XML or in openpyxl
+    except BaseException as error:  # a panic in calamine's Rust is no Exception
         raise DataError(
-            f"{source} is not a readable .xlsx workbook ({error}). Save it as .xlsx or CSV."
+            f"{source} is not a readable workbook ({error}). Save it as .xlsx or CSV."
         ) from error
-    top = _as_text(grid[: headers.TOP])
-    start = headers.find_header(top, roles, source)
-    columns = [list(column[1:]) for column in zip_longest(*grid[start:])]
-    named = zip(headers.column_names(top[start], len(columns)), columns, strict=True)
-    return Table.of(named, source, np.arange(start + 1, len(grid)) + 1)
+    return grid, source
 
 
-def _open(content: bytes, results: bool) -> Any:
-    import openpyxl
-
-    book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=results)
-    for sheet in book.worksheets:
-        sheet.reset_dimensions()  # some programs record a size that is too small
-    return book
-
-
-def _as_text(grid: Grid) -> list[list[str]]:
+def as_rows(grid: np.ndarray) -> list[list[str]]:
     return [[cell_text(value) or "" for value in row] for row in grid]
 
 
+def _cells(book: pd.ExcelFile, sheet: str, rows: int | None = None) -> np.ndarray:
+    frame = pd.read_excel(book, sheet, header=None, nrows=rows, dtype=object, na_filter=False)
+    return frame.to_numpy(copy=True)
+
+
 def _choose(
-    book: Any, source: str, roles: Sequence[headers.Role], sheet: str | None, flag: str
+    book: pd.ExcelFile,
+    source: str,
+    expected: Sequence[headers.Header],
+    sheet: str | None,
+    flag: str,
 ) -> str:
     if sheet is not None:
-        for name in book.sheetnames:
+        for name in book.sheet_names:
             if name.strip().casefold() == sheet.strip().casefold():
                 return name
-        raise DataError(f"{source} has no sheet {sheet!r}. {suggest(sheet, book.sheetnames)}")
-    tops = {
-        page.title: _as_text(list(page.iter_rows(max_row=headers.TOP, values_only=True)))
-        for page in book.worksheets
-        if page.sheet_state == "visible"
-    }
-    used = [name for name, top in tops.items() if any(map(any, top))] or book.sheetnames[:1]
-    fitting = [
-        name
-        for name in used
-        if any(headers.named_roles(row, roles) == len(roles) for row in tops.get(name, []))
-    ]
-    if len(fitting or used) > 1:
+        raise DataError(f"{source} has no sheet {sheet!r}. {suggest(sheet, book.sheet_names)}")
+    shown = {page.name for page in book.book.sheets_metadata if page.visible == 0}
+    tops = {n: as_rows(_cells(book, n, headers.TOP)) for n in book.sheet_names if n in shown}
+    used = [name for name, top in tops.items() if top]
+    fitting = [name for name in used if headers.has_header(tops[name], expected)] or used
+    if len(fitting) > 1:
         raise DataError(f"{source} has the sheets {first_few(used)}. Choose one with {flag}.")
-    return (fitting or used)[0]
+    return (fitting or book.sheet_names)[0]
 
 
-def _values(sheet: Any, content: bytes, source: str) -> Grid:
-    grid, has_formulas = [], False
-    for row in sheet.iter_rows():
-        grid.append([_value(cell) for cell in row])
-        has_formulas = has_formulas or any(cell.data_type == "f" for cell in row)
-    if not has_formulas:
-        return grid
-    results = _open(content, results=True)[sheet.title].iter_rows()
-    for values, row in zip(grid, results, strict=True):
-        for k, cell in enumerate(row):
-            if cell.value is None and values[k] is not None and cell.data_type == "n":
-                raise DataError(
-                    f"{source}, cell {cell.coordinate} is a formula without a saved result. Open "
-                    "the workbook in a spreadsheet and save it, or store the cell as text."
-                )
-            values[k] = _value(cell)
-    return grid
+def _restore_shown_text(grid: np.ndarray, content: bytes, sheet: str, source: str) -> None:
+    """Calamine gives 7 for an id that is shown as 007, and a blank for an error like #DIV/0!."""
+    import openpyxl
 
-
-def _value(cell: Any) -> Any:
-    if type(cell.value) is int and re.fullmatch("00+", cell.number_format or ""):
-        return str(cell.value).zfill(len(cell.number_format))  # as the sheet shows it: 007
-    return cell.value
+    with warnings.catch_warnings(action="ignore"):  # about styles and extensions
+        page = openpyxl.load_workbook(io.BytesIO(content), read_only=True)[sheet]
+        page.reset_dimensions()  # some programs record a size that is too small
+        filled = [cell for row in page.iter_rows() for cell in row if cell.value is not None]
+    blank_formulas = []
+    for cell in filled:
+        at = slice(cell.row - 1, cell.row), slice(cell.column - 1, cell.column)
+        if cell.data_type == "e":
+            grid[at] = cell.value
+        elif cell.data_type == "f" and (grid[at] == "").all():
+            blank_formulas.append(cell.coordinate)
+        elif re.fullmatch("00+", cell.number_format) and type(grid[at].item()) is int:
+            grid[at] = str(grid[at].item()).zfill(len(cell.number_format))
+    if blank_formulas:
+        warn(
+            f"{source}: read the formulas in {first_few(blank_formulas, quote=False)} as blank. If "
+            "they have values, open the workbook in a spreadsheet and save it."
+        )

@@ -1,11 +1,10 @@
 """A DataFrame as a file in which text stays text."""
 
-import csv
+from itertools import chain
 from os import PathLike
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO
 
-import numpy as np
 import pandas as pd
 
 from sheafdgl import atomic
@@ -21,6 +20,16 @@ def write_table(frame: pd.DataFrame, target: str | PathLike[str] | TextIO) -> No
 
     In CSV and TSV, text that a spreadsheet would run as a formula gets an apostrophe in front,
     which `read` takes off again. A file is replaced whole or not at all.
+
+    Args:
+        frame: The table. Its index is not written.
+        target: A path, whose suffix gives the format, or a stream.
+
+    Example:
+        >>> import sys, pandas as pd, sheafdgl as sd
+        >>> sd.io.write_table(pd.DataFrame({"id": ["=1+1"], "size": [-5]}), sys.stdout)
+        id,size
+        '=1+1,-5
     """
     if not isinstance(target, str | PathLike):
         _write_text(frame, target, ",")
@@ -33,10 +42,9 @@ def write_table(frame: pd.DataFrame, target: str | PathLike[str] | TextIO) -> No
         if suffix == ".parquet":
             frame.to_parquet(scratch, index=False)
         elif suffix == ".xlsx":
-            _workbook(frame, path).save(scratch)
+            _write_workbook(frame, scratch, path.name)
         else:
-            with scratch.open("w", encoding="utf-8", newline="") as file:
-                _write_text(frame, file, "," if suffix == ".csv" else "\t")
+            _write_text(frame, scratch, "," if suffix == ".csv" else "\t")
 
 
 def check_suffix(path: Path) -> str:
@@ -45,43 +53,24 @@ def check_suffix(path: Path) -> str:
     return path.suffix.lower()
 
 
-def _write_text(frame: pd.DataFrame, file: TextIO, delimiter: str) -> None:
-    columns = []
-    for _, column in frame.items():
-        numeric = pd.api.types.is_numeric_dtype(column.dtype)
-        # NumPy's own floats print no more digits than their type holds.
-        values = column.to_numpy(None if numeric and not column.hasnans else object)
-        cells = np.where(column.isna(), None, values) if column.hasnans else values
-        columns.append(cells if numeric else map(formulas.guard, cells))
-    writer = csv.writer(file, delimiter=delimiter, lineterminator="\n")
-    writer.writerow(formulas.guard(str(name)) for name in frame.columns)
-    writer.writerows(zip(*columns, strict=True))
+def _write_text(frame: pd.DataFrame, target: Path | TextIO, delimiter: str) -> None:
+    guarded = frame.copy(deep=False).rename(columns=lambda name: formulas.guard(str(name)))
+    for k, kind in enumerate(frame.dtypes):
+        if not pd.api.types.is_numeric_dtype(kind):
+            guarded.isetitem(k, frame.iloc[:, k].astype(object).map(formulas.guard))
+    guarded.to_csv(target, sep=delimiter, index=False, lineterminator="\n")
 
 
-def _workbook(frame: pd.DataFrame, path: Path) -> Any:
-    import openpyxl
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+def _write_workbook(frame: pd.DataFrame, scratch: Path, name: str) -> None:
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
     if len(frame) >= SHEET_ROWS or len(frame.columns) > SHEET_COLUMNS:
-        raise DataError(
-            f"The table is too large for a sheet of {path.name}. Write .csv or .parquet."
-        )
-    rows = [list(frame.columns), *frame.astype(object).to_numpy().tolist()]
-    for text in (value for row in rows for value in row if isinstance(value, str)):
+        raise DataError(f"The table is too large for a sheet of {name}. Write .csv or .parquet.")
+    for text in map(str, [*frame.columns, *frame.select_dtypes(exclude="number").to_numpy().flat]):
         if len(text) > CELL_LENGTH or ILLEGAL_CHARACTERS_RE.search(text):
-            raise DataError(
-                f"A cell of {path.name} cannot hold {text[:60]!r}. Write .csv or .parquet."
-            )
-    book = openpyxl.Workbook(write_only=True)
-    sheet = book.create_sheet("Sheet1")
-
-    def cell(value: Any) -> Any:
-        if not isinstance(value, str):
-            return None if pd.isna(value) else value
-        text = WriteOnlyCell(sheet, value)
-        text.data_type = "s"  # not a formula, whatever it starts with
-        return text
-
-    for row in rows:
-        sheet.append([cell(value) for value in row])
-    return book
+            raise DataError(f"A cell of {name} cannot hold {text[:60]!r}. Write .csv or .parquet.")
+    with scratch.open("wb") as file, pd.ExcelWriter(file, engine="openpyxl") as writer:
+        frame.to_excel(writer, index=False)
+        for cell in chain.from_iterable(writer.book.active):
+            if cell.data_type in "fe":  # openpyxl takes text like =1+1 for a formula
+                cell.data_type = "s"

@@ -48,9 +48,9 @@ def test_one_flag_settles_two_columns(save, members):
         ("node,group,weight\na,x,1\nb,x,2\n", "row 3.*one weight"),
         ("", "g.csv is empty"),
         (b"\xd0\xcf\x11\xe0", "Save it as .xlsx"),
-        (b"PK\x03\x04", "not a readable .xlsx"),
+        (b"PK\x03\x04", "not a readable workbook"),
         (b"PAR1", "not a readable Parquet"),
-        ("node,group\né,x\n".encode() + b"\xe9,x\n", "line 3 is not utf-8"),
+        (b"node,group\na,x\n\x81,x\n", "line 3 is not windows-1252 text.*--encoding"),
     ],
 )
 def test_a_fault_is_named(save, text, message):

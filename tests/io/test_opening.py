@@ -1,6 +1,7 @@
 """Files as people and spreadsheets save them."""
 
 import gzip
+import zipfile
 from datetime import datetime
 
 import openpyxl
@@ -123,10 +124,41 @@ def test_one_workbook_may_hold_both_tables(members):
     assert tables.nodes.where(0, "size") == "all.xlsx, sheet 'people', row 2, column 'size'"
 
 
-def test_a_formula_without_a_result_is_not_a_blank():
-    workbook(people=[["id", "size"], ["007", "=1+1"]]).save("n.xlsx")
-    with pytest.raises(sd.DataError, match="cell B2 is a formula"):
+def test_a_formula_without_a_result_is_reported():
+    workbook(people=[["id", "size"], ["007", "=1+1"], ["é", 2]]).save("n.xlsx")
+    with pytest.warns(sd.SheafWarning, match="formulas in B2 as blank"):
         sd.io.read(GROUPS, "n.xlsx")
+
+
+def test_an_error_cell_is_not_a_blank():
+    workbook(people=[["id", "size"], ["007", 1], ["é", "#DIV/0!"]]).save("n.xlsx")
+    with pytest.raises(sd.DataError, match="row 3, column 'size': '#DIV/0!'"):
+        sd.io.read(GROUPS, "n.xlsx").nodes.numbers("size")
+
+
+def test_a_hidden_sheet_is_passed_over_and_rows_keep_their_numbers():
+    book = workbook(old=[["id"], ["z"]], people=[[], [], [None, "id"], [None, "007"], [None, "é"]])
+    book["old"].sheet_state = "hidden"
+    book.save("n.xlsx")
+    assert sd.io.read(GROUPS, "n.xlsx").nodes.where(1) == "n.xlsx, sheet 'people', row 5"
+
+
+def test_an_opendocument_sheet():
+    rows = [["id", "size", "kind"], ["007", "1.5", "a b"], ["é", "-2000.25", "c"]]
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    body = "".join(
+        f"<table:table-row>{''.join(map(cell.format, r))}</table:table-row>" for r in rows
+    )
+    with zipfile.ZipFile("n.ods", "w") as file:
+        file.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        file.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        file.writestr("content.xml", f'<table:table table:name="one">{body}</table:table>')
+    check(sd.io.read(GROUPS, "n.ods"))
+
+
+def test_a_table_of_one_column_keeps_its_spaces(save):
+    tables = sd.io.read(GROUPS, save("n.csv", "id\n007\né\nAnn Lee\nBo Day\n"))
+    assert tables.node_ids == ("007", "é", "Ann Lee", "Bo Day")
 
 
 def test_parquet_vectors_become_columns():

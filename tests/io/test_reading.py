@@ -92,7 +92,7 @@ def test_a_node_table_adds_to_the_structures_attributes(save):
     [
         ({"node_colum": "node"}, "Did you mean 'node_column'"),
         ({"id_column": "id"}, "no effect without --nodes"),
-        ({"sheet": "one"}, "not an Excel workbook"),
+        ({"sheet": "one"}, "not a workbook"),
         ({"missing": "dorp"}, "Did you mean 'drop'"),
         ({"delimiter": "ab"}, "one character"),
         ({"delimiter": 5}, "one character"),

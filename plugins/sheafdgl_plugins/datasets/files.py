@@ -16,6 +16,7 @@ _PARTS = {
     **dict.fromkeys(["valid", "val", "validation", "dev"], 1),
     **dict.fromkeys(["test", "testing"], 2),
 }
+_NOT_FOR_READING = ("seed", "label", "split", "ignore", "reader_options")
 HELD_OUT = 0.25  # of the training nodes, where a split has none for validation
 
 
@@ -50,25 +51,9 @@ def files(
     `split` names one or more columns of train, valid and test, and defaults to the column called
     so. The remaining columns, less `ignore`, are the features. Without any, nodes are one-hot.
     """
-    flags: dict[str, Any] = {
-        "reader": reader,
-        "node_column": node_column,
-        "hyperedge_column": hyperedge_column,
-        "weight_column": weight_column,
-        "id_column": id_column,
-        "hyperedge_id_column": hyperedge_id_column,
-        "missing": missing,
-        "blank": blank,
-        "categorical": categorical,
-        "decimal": decimal,
-        "delimiter": delimiter,
-        "encoding": encoding,
-        "sheet": sheet,
-        "nodes_sheet": nodes_sheet,
-        "hyperedges_sheet": hyperedges_sheet,
-    }
-    reading = (reader_options or {}) | {k: v for k, v in flags.items() if v is not None}
-    tables = sd.io.read(structure, nodes, hyperedges, **reading)
+    flags = {name: value for name, value in locals().items() if value is not None}
+    reading = (reader_options or {}) | {k: v for k, v in flags.items() if k not in _NOT_FOR_READING}
+    tables = sd.io.read(**reading)
     table = tables.nodes
     if not table.columns:
         raise sd.DataError(f"{table.source} has no labels. Give dataset.nodes a table with some.")

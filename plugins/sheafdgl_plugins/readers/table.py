@@ -14,7 +14,7 @@ import sheafdgl as sd
 class MembershipTable:
     """One row for each member of each hyperedge, in CSV, TSV, Excel or Parquet."""
 
-    suffixes: ClassVar = (".csv", ".tsv", ".xlsx", ".parquet")
+    suffixes: ClassVar = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet")
     holds: ClassVar = ("node ids", "hyperedge ids", "weights")
 
     node_column: str | None = None
