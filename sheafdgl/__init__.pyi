@@ -19,6 +19,7 @@ from .errors import TrainingError as TrainingError
 from .errors import warn as warn
 from .fitting.fit import fit as fit
 from .hypergraph import Hypergraph as Hypergraph
+from .hypergraph.importing import import_dgl as import_dgl
 from .model import SheafModel as SheafModel
 from .plugin_system.catalog import create as create
 from .plugin_system.catalog import register as register

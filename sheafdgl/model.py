@@ -9,8 +9,10 @@ from torch import Tensor, nn
 
 from sheafdgl import limits
 from sheafdgl.errors import InvalidValueError, PluginError
-from sheafdgl.hypergraph import Hypergraph
-from sheafdgl.nn import Dropout, InputLinear, Linear, MapPredictor, MemberMean
+from sheafdgl.hypergraph import AnyHypergraph, Hypergraph, as_hypergraph
+from sheafdgl.nn import Dropout, InputLinear, Linear
+from sheafdgl.nn.memberships import NOTHING, Memberships
+from sheafdgl.nn.predictors import expect_shape, predict_maps
 from sheafdgl.plugin_system.catalog import Catalog
 from sheafdgl.protocols import Dims
 from sheafdgl.settings import Choice, ModelSettings
@@ -28,7 +30,21 @@ class Stage(NamedTuple):
 class SheafModel(nn.Module):
     """(hypergraph, features [N,F]) → logits [N,classes]. It is tied to no one hypergraph.
 
-    `build_model` makes one from a name in the registry.
+    `build_model` makes one from a name in the registry. It takes a DGL heterograph too.
+
+    Args:
+        settings: The plugins and sizes.
+        catalog: Where those plugins are found.
+        in_features: F.
+        classes: The number of outputs.
+        hyperedge_in_features: G.
+        memberships: The roles, hyperedge types and incidence features that its maps see.
+
+    Example:
+        >>> import sheafdgl as sd
+        >>> data, model = sd.load_dataset("karate"), sd.build_model("sheaf-hypergnn", 34, 2)
+        >>> model(data.graph.dgl, data.features).shape
+        torch.Size([34, 2])
     """
 
     def __init__(
@@ -38,10 +54,12 @@ class SheafModel(nn.Module):
         in_features: int,
         classes: int,
         hyperedge_in_features: int = 0,
+        memberships: Memberships = NOTHING,
     ) -> None:
         super().__init__()
         limits.STALK.check(settings.stalk, "stalk")
         self.settings, self.classes = settings, classes
+        self.memberships = memberships if settings.use_roles and settings.maps else NOTHING
         self.dims = dims = Dims(
             settings.stalk,
             settings.channels,
@@ -49,6 +67,7 @@ class SheafModel(nn.Module):
             settings.dropout,
             in_features,
             hyperedge_in_features,
+            **self.memberships.sizes,
         )
 
         def make(kind: str) -> Any:
@@ -68,10 +87,10 @@ class SheafModel(nn.Module):
         self.backbone = make("backbone")
         self.readout = nn.Sequential(Dropout(dims.dropout), Linear(dims.hidden, classes))
 
-    def forward(self, graph: Hypergraph, features: Tensor) -> Tensor:
+    def forward(self, graph: AnyHypergraph, features: Tensor) -> Tensor:
         return self.readout(self.embed(graph, features))
 
-    def embed(self, graph: Hypergraph, features: Tensor) -> Tensor:
+    def embed(self, graph: AnyHypergraph, features: Tensor) -> Tensor:
         """[N,c]: what the readout sees."""
         return self._run(graph, features, None).flatten(1)
 
@@ -83,7 +102,7 @@ class SheafModel(nn.Module):
         return sum((m() for m in methods if callable(m) and not isinstance(m, nn.Module)), 0.0)
 
     @torch.no_grad()
-    def trace(self, graph: Hypergraph, features: Tensor) -> list[Stage]:
+    def trace(self, graph: AnyHypergraph, features: Tensor) -> list[Stage]:
         """Each layer's input and sheaf, then the output with the last sheaf, without dropout."""
         modes = [(module, module.training) for module in self.modules()]
         stages: list[Stage] = []
@@ -94,12 +113,12 @@ class SheafModel(nn.Module):
                 module.training = training
         return [*stages, Stage(self.dims.layers, stages[-1].sheaf if stages else None, output)]
 
-    def sheaves(self, graph: Hypergraph, features: Tensor) -> list[Sheaf]:
+    def sheaves(self, graph: AnyHypergraph, features: Tensor) -> list[Sheaf]:
         """The normalised sheaf of each layer."""
         return [s.sheaf for s in self.trace(graph, features)[:-1] if s.sheaf is not None]
 
-    def _run(self, graph: Hypergraph, features: Tensor, stages: list[Stage] | None) -> Tensor:
-        self._check_inputs(graph, features)
+    def _run(self, graph: AnyHypergraph, features: Tensor, stages: list[Stage] | None) -> Tensor:
+        graph = self._checked(graph, features)
         if self.training and (rate := self.settings.incidence_dropout):
             chance = torch.rand(graph.num_incidences, device=graph.device)
             graph = graph.with_incidences(chance >= rate)
@@ -108,38 +127,26 @@ class SheafModel(nn.Module):
         x = self.encoder(features).unflatten(1, (self.dims.stalk, self.dims.channels))
         context = _Context(
             graph,
-            lambda index, x: self._predict_sheaf(index, graph, features, x.flatten(1)),
+            lambda index, x: self._predict_sheaf(index, graph, features, x),
             self.settings.sheaf_per_layer,
             stages,
         )
-        return _expect(self.backbone, self.backbone(x, context), x.shape)
+        return expect_shape(self.backbone, self.backbone(x, context), x.shape)
 
-    def _predict_sheaf(self, index: int, graph: Hypergraph, inputs: Tensor, nodes: Tensor) -> Sheaf:
+    def _predict_sheaf(self, index: int, graph: Hypergraph, inputs: Tensor, x: Tensor) -> Sheaf:
         if not 0 <= index < len(self.maps):
             raise PluginError(
                 f"{type(self.backbone).__name__} asked for sheaf {index}, but the model has "
                 f"{len(self.maps)}. Layers count from 0, and `uses_sheaf` must not be False."
             )
-        predictor = self.maps[index]
         source = self.hyperedge_features[index] if self.hyperedge_features else None
-        if source is None:
-            maps = predictor(graph, nodes, None)
-        elif _keeps_forward(source, MemberMean) and _keeps_forward(predictor, MapPredictor):
-            values = source.node_values(inputs, nodes)  # type: ignore[operator]
-            maps = predictor(graph, nodes, _expect(source, values, nodes.shape), average=True)
-        else:
-            shape = graph.num_hyperedges, self.dims.hidden
-            maps = predictor(graph, nodes, _expect(source, source(graph, inputs, nodes), shape))
-        count, d = graph.num_incidences, self.dims.stalk
-        maps = _expect(predictor, maps, (count, d), (count, d, d))
+        maps = predict_maps(self.maps[index], source, graph, inputs, x)
         return Sheaf(graph, maps, self.settings.fused).normalized(self.settings.normalization)
 
-    def _check_inputs(self, graph: Hypergraph, features: Tensor) -> None:
-        if not isinstance(graph, Hypergraph) or not isinstance(features, Tensor):
-            raise InvalidValueError(
-                f"A model takes a Hypergraph and a tensor, not {type(graph).__name__} and "
-                f"{type(features).__name__}."
-            )
+    def _checked(self, graph: AnyHypergraph, features: Tensor) -> Hypergraph:
+        if not isinstance(features, Tensor):
+            raise InvalidValueError(f"Features must be a tensor, not {type(features).__name__}.")
+        graph = as_hypergraph(graph, features.device)
         if features.shape != (expected := (graph.num_nodes, self.dims.in_features)):
             raise InvalidValueError(
                 f"Expected features of shape {list(expected)}, got {list(features.shape)}."
@@ -149,6 +156,7 @@ class SheafModel(nn.Module):
                 f"The model is on {own}, the hypergraph on {graph.device} and the features on "
                 f"{features.device}. Move all three to one device with .to(device)."
             )
+        return self.memberships.match(graph) if self.settings.use_roles else graph.without_roles()
 
 
 @dataclass
@@ -168,17 +176,3 @@ class _Context:
         if self._stages is not None:
             self._stages.append(Stage(layer, self._sheaves[index], x.clone()))
         return self._sheaves[index]
-
-
-def _keeps_forward(module: nn.Module, base: type[nn.Module]) -> bool:
-    return type(module).forward is base.forward
-
-
-def _expect(plugin: nn.Module, output: object, *shapes: tuple[int, ...]) -> Tensor:
-    if isinstance(output, Tensor) and output.shape in shapes:
-        return output
-    got = f"shape {list(output.shape)}" if isinstance(output, Tensor) else type(output).__name__
-    raise PluginError(
-        f"{type(plugin).__name__} returned {got}, where a tensor of shape "
-        f"{' or '.join(str(list(shape)) for shape in shapes)} is expected."
-    )

@@ -17,14 +17,33 @@ MakeLaplacian = Callable[[], "nn.Module"]
 
 @dataclass(frozen=True)
 class Dims:
-    """The model's sizes. A constructor gets them by naming a positional parameter `dims`."""
+    """The model's sizes. A constructor gets them by naming a positional parameter `dims`.
 
-    stalk: int = 1  # d
-    channels: int = 16  # f
+    Args:
+        stalk: d.
+        channels: f.
+        layers: The backbone's.
+        dropout: The backbone's.
+        in_features: F, the width of the nodes' features.
+        hyperedge_in_features: G, that of the hyperedges'.
+        roles: How many roles the maps see. `graph.role` is below it, and −1 where there is none.
+        hyperedge_types: Likewise for `graph.hyperedge_type`.
+        incidence_in_features: K, the width of the incidence features that the maps see.
+
+    Example:
+        >>> Dims(stalk=4, channels=8).hidden
+        32
+    """
+
+    stalk: int = 1
+    channels: int = 16
     layers: int = 2
     dropout: float = 0.0
-    in_features: int = 0  # F
-    hyperedge_in_features: int = 0  # G
+    in_features: int = 0
+    hyperedge_in_features: int = 0
+    roles: int = 0
+    hyperedge_types: int = 0
+    incidence_in_features: int = 0
 
     @property
     def hidden(self) -> int:
@@ -33,12 +52,25 @@ class Dims:
 
 
 class Laplacian(Protocol):
+    """What a `laplacian` plugin is.
+
+    Example:
+        >>> def laplacian(sheaf, x):
+        ...     return sheaf.gram(x) - sheaf.extend(sheaf.restrict(x), 1 / sheaf.sizes)
+    """
+
     def __call__(self, sheaf: Sheaf, x: Tensor, /) -> Tensor:
         """[N,d,f] → [N,d,f]: L x, which is Δ x on a normalised sheaf."""
 
 
 class Context(Protocol):
-    """What a backbone knows beside its signal."""
+    """What a backbone knows beside its signal.
+
+    Example:
+        >>> def forward(self, x, context):
+        ...     sheaf = context.sheaf(0, x)
+        ...     return sheaf.relay(x, 1 / sheaf.sizes, 1 / sheaf.degrees)
+    """
 
     @property
     def graph(self) -> Hypergraph:

@@ -68,4 +68,5 @@ class ModelSettings(Strict):
     incidence_dropout: Rate = 0.0
     sheaf_per_layer: bool = False
     self_loops: bool = False
+    use_roles: bool = True
     fused: bool = True

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from sheafdgl.data.splits import Split, as_split
 from sheafdgl.errors import DataError
-from sheafdgl.hypergraph import Hypergraph, checks
+from sheafdgl.hypergraph import AnyHypergraph, as_hypergraph, checks
 
 
 class Dataset:
@@ -22,15 +22,13 @@ class Dataset:
 
     def __init__(
         self,
-        graph: Hypergraph,
+        graph: AnyHypergraph,
         features: Any,
         labels: Any,
         splits: Sequence[Any] | Split | None = None,
         class_names: Sequence[str] | None = None,
     ) -> None:
-        if not isinstance(graph, Hypergraph):
-            raise DataError(f"A dataset needs a Hypergraph, not {type(graph).__name__}.")
-        self.graph = graph
+        self.graph = graph = as_hypergraph(graph)
         self.features: Tensor = checks.feature_matrix(features, graph.num_nodes, "node")
         self.labels: Tensor = _as_labels(labels, graph.num_nodes)
         listed = [splits] if isinstance(splits, Split | dict) else splits or []

@@ -1,5 +1,5 @@
-"""The hypergraph type, the checks on what it is built from, and its conversions."""
+"""Hypergraphs: their tables, what they are built from, sums over them, and samples of them."""
 
-from sheafdgl.hypergraph.structure import Hypergraph
+from sheafdgl.hypergraph.structure import AnyHypergraph, Hypergraph, as_hypergraph, from_edge_order
 
-__all__ = ["Hypergraph"]
+__all__ = ["AnyHypergraph", "Hypergraph", "as_hypergraph", "from_edge_order"]

@@ -1,4 +1,4 @@
-"""Turning a user's members, weights and features into tensors, or saying what is wrong."""
+"""Turning a user's members, names, weights and features into tensors, or saying what is wrong."""
 
 import numbers
 from collections.abc import Iterable
@@ -10,11 +10,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sheafdgl.errors import DataError
+from sheafdgl.errors import DataError, InvalidValueError
 
 
 def flatten(hyperedges: Iterable[Iterable[int]]) -> tuple[list[Any], Tensor, int]:
     """Every member in turn, its hyperedge, and the number of hyperedges."""
+    _refuse_matrices(hyperedges)
     if isinstance(hyperedges, dict | str) or not isinstance(hyperedges, Iterable):
         raise DataError(f"Hyperedges must be a list of lists, not {type(hyperedges).__name__}.")
     lists = []
@@ -25,6 +26,52 @@ def flatten(hyperedges: Iterable[Iterable[int]]) -> tuple[list[Any], Tensor, int
         lists.append(list(plain))
     owner = np.repeat(np.arange(len(lists)), [len(members) for members in lists])
     return list(chain.from_iterable(lists)), torch.from_numpy(owner), len(lists)
+
+
+def _refuse_matrices(given: Any) -> None:
+    """The rows of an incidence matrix or of a hyperedge index would pass for lists of members."""
+    is_sparse = hasattr(given, "tocoo") or getattr(given, "layout", torch.strided) != torch.strided
+    if not is_sparse:
+        if not isinstance(given, Tensor | np.ndarray) or given.ndim != 2 or given.dtype == object:
+            return
+        table = np.sort(given.cpu().numpy() if isinstance(given, Tensor) else given, axis=1)
+        if not (table[:, 1:] == table[:, :-1]).any():  # no row lists a member twice
+            return
+    if is_sparse or np.isin(table, (0, 1)).all():
+        raise DataError(
+            "This looks like an incidence matrix, which Hypergraph.from_matrix reads. For a "
+            "[2,I] index use from_hyperedge_index, and for lists of members pass .tolist()."
+        )
+    if len(table) == 2:
+        raise DataError(
+            "This looks like a [2,I] index, which Hypergraph.from_hyperedge_index reads. If its "
+            "rows are two hyperedges, pass .tolist()."
+        )
+
+
+def rows(values: Tensor, expected: int, owner: str) -> Tensor:
+    if values.shape[:1] != (expected,):
+        raise InvalidValueError(
+            f"Expected one row per {owner}, shape [{expected}, ...], got {list(values.shape)}."
+        )
+    return values
+
+
+def in_order(names: Iterable[str]) -> tuple[str, ...]:
+    """Alphabetical, but with whole numbers by their size, and "tail" before "head"."""
+    return tuple(sorted(names, key=lambda n: (n != "tail", n.zfill(20) if n.isdigit() else n)))
+
+
+def codes(values: Any, expected: int, what: str) -> tuple[Tensor, tuple[str, ...]]:
+    """Names as codes from 0, or −1 for None and NaN, and the name of each code."""
+    import pandas as pd
+
+    if isinstance(values, str) or np.ndim(values) != 1 or len(values) != expected:
+        raise DataError(f"Expected a list of {expected} {what}, got shape {np.shape(values)}.")
+    given = pd.Categorical(values.cpu().numpy() if isinstance(values, Tensor) else values)
+    texts = list(map(str, given.categories))
+    place = {name: code for code, name in enumerate(in_order(set(texts)))}
+    return torch.from_numpy(np.array([*map(place.get, texts), -1])[given.codes]), tuple(place)
 
 
 def count(value: Any, name: str) -> int:
@@ -75,6 +122,7 @@ def floats(values: Any, name: str) -> Tensor:
         raise DataError(f"{name} must be numbers: {error}.") from None
 
 
+@torch.inference_mode(False)
 def weights(values: Any, hyperedges: int) -> Tensor:
     if values is None:
         return torch.ones(hyperedges, dtype=torch.float32, device="cpu")
@@ -90,11 +138,11 @@ def weights(values: Any, hyperedges: int) -> Tensor:
             f"Hyperedge {first} has weight {weight[first].item()}. Weights must be finite and not "
             "negative."
         )
-    return weight
+    return weight if weight.requires_grad else weight.clone()  # the caller may change its own
 
 
 def feature_matrix(values: Any, rows: int, owner: str) -> Tensor:
-    """A finite matrix with one row for each node or hyperedge, as `owner` says."""
+    """A finite matrix with one row for each node, hyperedge or incidence."""
     if hasattr(values, "tocoo"):  # SciPy
         entries = values.tocoo()
         where = torch.from_numpy(np.stack([entries.row, entries.col]))

@@ -1,10 +1,10 @@
-"""The part of a hypergraph around some nodes, drawn with DGL's neighbour sampler."""
+"""The part of a hypergraph around some nodes."""
 
 import torch
 from torch import Tensor
 
-from sheafdgl.hypergraph.interop import HAS, IN
 from sheafdgl.hypergraph.structure import Hypergraph
+from sheafdgl.kernels.pattern import Groups
 
 
 def sample_around(
@@ -17,31 +17,19 @@ def sample_around(
     members. A node that the last hop reached keeps its weighted degree, through one singleton that
     has the weight of the hyperedges left out. Any other node's degree counts what was drawn.
     """
-    from sheafdgl.hypergraph._dgl import dgl
-
-    dgl.seed(seed)
+    random = torch.Generator().manual_seed(seed)
     nodes = rim = targets.unique()
-    reached = targets.new_zeros(0)
-    node, hyperedge = [], []
+    reached, drawn = targets.new_zeros(0), []
     for _ in range(hops):
-        joined, joiner = _draw(graph, rim, HAS, hyperedges)
-        new = _without(joined, reached)
-        member, owner = _draw(graph, new, IN, members)
-        rim = _without(member, nodes)
+        outward = entries(graph.pattern.columns, rim, hyperedges, random)
+        new = _without(graph.hyperedge[outward], reached)
+        inward = entries(graph.pattern.rows, new, members, random)
+        rim = _without(graph.node[inward], nodes)
         nodes, reached = torch.cat([nodes, rim]), torch.cat([reached, new])
-        node += [joiner, member]
-        hyperedge += [joined, owner]
+        drawn += [outward, inward]
 
-    nodes, reached = nodes.sort().values, reached.sort().values
-    features = graph.hyperedge_features
-    part = Hypergraph.from_incidences(
-        torch.searchsorted(nodes, torch.cat(node)),
-        torch.searchsorted(reached, torch.cat(hyperedge)),
-        len(nodes),
-        len(reached),
-        graph.hyperedge_weight[reached],
-        None if features is None else features[reached],
-    )
+    nodes = nodes.sort().values
+    part = graph._part(torch.cat(drawn).unique(), node=nodes, hyperedge=reached.sort().values)
     inside = torch.searchsorted(nodes, rim)
     is_cut = part.node_degree[inside] < graph.node_degree[rim]
     rim, inside = rim[is_cut], inside[is_cut]
@@ -49,16 +37,25 @@ def sample_around(
     return part._with_singletons(inside, lost.clamp(min=0)), nodes
 
 
-def _draw(
-    graph: Hypergraph, ids: Tensor, relation: tuple[str, str, str], fanout: int
-) -> tuple[Tensor, Tensor]:
-    """The two ends of up to `fanout` edges into each id."""
-    if not len(ids) or not graph.num_incidences:
-        return ids[:0], ids[:0]
-    drawn = graph.dgl.sample_neighbors(
-        {relation[2]: ids}, {IN: 0, HAS: 0, relation: fanout}, copy_ndata=False, copy_edata=False
-    )
-    return drawn.edges(etype=relation)
+def entries(
+    groups: Groups, ids: Tensor, most: int | None = None, random: torch.Generator | None = None
+) -> Tensor:
+    """The entries of some groups, or up to `most` of each, in time linear in the answer.
+
+    A group is turned by a random amount and cut into `most` stretches, and each gives one entry.
+    So none is drawn twice, and all are equally likely.
+    """
+    start = groups.offsets[ids]
+    size = groups.offsets[ids + 1] - start
+    count = size.clamp(max=most or 2**62)
+    owner = torch.repeat_interleave(count)
+    place = torch.arange(len(owner)) - (count.cumsum(0) - count)[owner]
+    if most:
+        turn = torch.randint(2**62, size.shape, generator=random)[owner]
+        low, high = (step * size[owner] // count[owner] for step in (place, place + 1))
+        within = torch.randint(2**62, owner.shape, generator=random) % (high - low)
+        place = (turn + low + within) % size[owner]
+    return groups.order[start[owner] + place]
 
 
 def _without(ids: Tensor, known: Tensor) -> Tensor:

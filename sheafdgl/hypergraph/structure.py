@@ -1,42 +1,46 @@
-"""A hypergraph: its incidences, and sums over them."""
+"""`Hypergraph`: the ways to make one, from a user's data or from another."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
 
-from sheafdgl import limits
-from sheafdgl.errors import DataError, InvalidValueError, suggest
-from sheafdgl.hypergraph import checks, interop
-from sheafdgl.kernels import fused
-from sheafdgl.kernels.pattern import Groups, Pattern
+from sheafdgl.errors import DataError, InvalidValueError
+from sheafdgl.hypergraph import building, checks, dgl_interop, networkx_interop
+from sheafdgl.hypergraph.sums import IncidenceSums
+from sheafdgl.hypergraph.tables import NAMES, pattern_of, remembered
 
 if TYPE_CHECKING:
     import networkx
+    from dgl import DGLGraph
 
-Per = Literal["node", "hyperedge"]
-T = TypeVar("T")
-
-
-def _cached(method: Callable[["Hypergraph"], T]) -> cached_property[T]:
-    """Compute once, in a way that training can use even if inference asked first."""
-    return cached_property(torch.inference_mode(False)(method))
+AnyHypergraph: TypeAlias = "Hypergraph | DGLGraph"
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Hypergraph:
+class Hypergraph(IncidenceSums):
     """N nodes and E weighted hyperedges, joined by I incidences. It never changes.
 
-    Build one with a `from_…` method. Incidences are sorted by hyperedge and then by node, and
-    anything with one value per incidence, such as restriction maps, follows that order.
-    """
+    Build one with a `from_…` method. An incidence is a (node, hyperedge, role). They are sorted by
+    hyperedge and then by node, and anything with one value for each, such as restriction maps,
+    follows that order.
 
-    pattern: Pattern  # the E×N incidence matrix
-    hyperedge_weight: Tensor  # [E]
-    hyperedge_features: Tensor | None = None  # [E,G]
+    Attributes:
+        hyperedge_weight: [E]. Weights and features are float32 unless given as float64 tensors.
+        hyperedge_features: [E,G], or None.
+        hyperedge_type: int64 [E], places in `type_names`, or None. −1 is no type.
+        role: int64 [I], places in `role_names`, or None. −1 is no role, as on a self-loop.
+        incidence_features: [I,K], or None.
+        num_graphs: The number of hypergraphs in a batch.
+
+    Example:
+        >>> import sheafdgl as sd
+        >>> graph = sd.Hypergraph.from_hyperedges([[0, 1, 2], [2, 3]])
+        >>> graph.node_degree
+        tensor([1, 1, 2, 1])
+    """
 
     @classmethod
     def from_hyperedges(
@@ -45,10 +49,25 @@ class Hypergraph:
         num_nodes: int | None = None,
         weights: Any = None,
         hyperedge_features: Any = None,
-    ) -> "Hypergraph":
-        """From each hyperedge's members, numbered from 0. A member listed twice counts once."""
+        **data: Any,
+    ) -> Self:
+        """From each hyperedge's members. One that is listed twice counts once.
+
+        Args:
+            hyperedges: Lists of nodes, numbered from 0. Empty and repeated lists are kept.
+            num_nodes: Needed if the last nodes are in no hyperedge.
+            weights: [E], finite and not negative.
+            hyperedge_features: [E,G].
+            **data: The keywords of `from_incidences`, with the members taken in turn.
+
+        Example:
+            >>> Hypergraph.from_hyperedges([[0, 1, 2], [2, 3]], num_nodes=5)
+            Hypergraph(nodes=5, hyperedges=2, incidences=5)
+        """
         node, hyperedge, count = checks.flatten(hyperedges)
-        return cls.from_incidences(node, hyperedge, num_nodes, count, weights, hyperedge_features)
+        return cls.from_incidences(
+            node, hyperedge, num_nodes, count, weights, hyperedge_features, **data
+        )
 
     @classmethod
     @torch.inference_mode(False)
@@ -60,255 +79,246 @@ class Hypergraph:
         num_hyperedges: int | None = None,
         weights: Any = None,
         hyperedge_features: Any = None,
-    ) -> "Hypergraph":
-        """From two arrays, in any order, which say that `node[i]` is in `hyperedge[i]`."""
-        if len(node) != len(hyperedge):
-            raise DataError(f"Got {len(node)} nodes for {len(hyperedge)} hyperedge indices.")
-        limits.INCIDENCES.check(len(node))
-        if num_nodes is not None:
-            num_nodes = checks.count(num_nodes, "num_nodes")
-        if num_hyperedges is not None:
-            num_hyperedges = checks.count(num_hyperedges, "num_hyperedges")
+        *,
+        roles: Any = None,
+        incidence_features: Any = None,
+        hyperedge_types: Any = None,
+    ) -> Self:
+        """From two arrays, in any order, which say that `node[i]` is in `hyperedge[i]`.
 
-        def rule(name: str, end: int | None) -> str:
-            return "whole numbers from 0" + ("" if end is None else f", below {name} = {end}")
+        Args:
+            node: [I], numbered from 0.
+            hyperedge: [I], numbered from 0.
+            num_nodes: Needed if the last nodes are in no hyperedge.
+            num_hyperedges: Needed if the last hyperedges are empty.
+            weights: [E], finite and not negative.
+            hyperedge_features: [E,G].
+            roles: [I] names. A node with two roles in a hyperedge has two incidences there.
+            incidence_features: [I,K], or [I].
+            hyperedge_types: [E] names.
 
-        hyperedge, fault = checks.indices(hyperedge, num_hyperedges)
-        if fault:
-            raise DataError(
-                f"Incidence {fault[0]} names hyperedge {fault[1]!r}. "
-                f"Hyperedges are {rule('num_hyperedges', num_hyperedges)}."
-            )
-        node, fault = checks.indices(node, num_nodes)
-        if fault:
-            raise DataError(
-                f"Hyperedge {int(hyperedge[fault[0]])} has the member {fault[1]!r}. "
-                f"Members are {rule('num_nodes', num_nodes)}."
-            )
-        if num_nodes is None:
-            num_nodes = int(node.max()) + 1 if len(node) else 0
-        if num_hyperedges is None:
-            num_hyperedges = int(hyperedge.max()) + 1 if len(hyperedge) else 0
-        limits.NODES.check(num_nodes)
-        limits.HYPEREDGES.check(num_hyperedges)
-
-        base = max(num_nodes, 1)
-        pairs = torch.unique(hyperedge * base + node)
-        pattern = Pattern(
-            Groups.of(pairs // base, num_hyperedges), Groups.of(pairs % base, num_nodes)
+        Example:
+            >>> graph = Hypergraph.from_incidences([1, 0], [0, 0], roles=["asker", "answerer"])
+            >>> graph.role, graph.role_names
+            (tensor([0, 1]), ('answerer', 'asker'))
+        """
+        columns = building.incidence_columns(
+            node, hyperedge, num_nodes, num_hyperedges, roles, incidence_features
         )
-        if hyperedge_features is not None:
-            features = checks.feature_matrix(hyperedge_features, num_hyperedges, "hyperedge")
-            hyperedge_features = features.to_dense().cpu()
-        return cls(pattern, checks.weights(weights, num_hyperedges).cpu(), hyperedge_features)
+        count = len(columns["pattern"].rows)
+        columns |= building.hyperedge_columns(count, weights, hyperedge_features, hyperedge_types)
+        return cls(**columns)
 
     @classmethod
-    def from_dgl(cls, graph: Any) -> "Hypergraph":
-        """From a heterograph with the node types "node" and "hyperedge", joined either way.
+    def from_directed(
+        cls,
+        tails: Iterable[Iterable[int]],
+        heads: Iterable[Iterable[int]],
+        num_nodes: int | None = None,
+        **data: Any,
+    ) -> Self:
+        """From directed hyperedges, whose members have the roles "tail" and "head".
 
-        The hyperedges' data "weight" and "features" are used if they are there.
+        Args:
+            tails: The nodes that each hyperedge leaves.
+            heads: The nodes that it reaches.
+            num_nodes: Needed if the last nodes are in no hyperedge.
+            **data: The keywords of `from_incidences`, with all tails before all heads.
+
+        Example:
+            >>> Hypergraph.from_directed([[2]], [[0, 1]]).role
+            tensor([1, 1, 0])
         """
-        return cls.from_incidences(**interop.read_dgl(graph))
+        import pandas as pd
+
+        (tail, left, count), (head, reached, other) = map(checks.flatten, (tails, heads))
+        if count != other:
+            raise DataError(f"Got {count} tails and {other} heads. Each hyperedge needs both.")
+        roles = pd.Categorical(["tail", "head"]).repeat([len(tail), len(head)])
+        hyperedge = torch.cat([left, reached])
+        return cls.from_incidences(tail + head, hyperedge, num_nodes, count, roles=roles, **data)
+
+    @classmethod
+    def from_matrix(cls, matrix: Any, **data: Any) -> Self:
+        """From an incidence matrix. If it has values other than 0 and 1, they become features.
+
+        Args:
+            matrix: N×E, dense or sparse, from NumPy, SciPy or torch.
+            **data: `weights`, `hyperedge_features` and `hyperedge_types`.
+
+        Example:
+            >>> Hypergraph.from_matrix([[1, 0], [2, 1]]).incidence_features.flatten()
+            tensor([1., 2., 1.])
+        """
+        return cls.from_incidences(**building.matrix_entries(matrix), **data)
+
+    @classmethod
+    def from_hyperedge_index(cls, index: Any, num_nodes: int | None = None, **data: Any) -> Self:
+        """From the index of PyTorch Geometric.
+
+        Args:
+            index: [2,I], with the nodes in its first row and the hyperedges in its second.
+            num_nodes: Needed if the last nodes are in no hyperedge.
+            **data: The keywords of `from_incidences`.
+
+        Example:
+            >>> Hypergraph.from_hyperedge_index([[0, 1, 1, 2], [0, 0, 1, 1]])
+            Hypergraph(nodes=3, hyperedges=2, incidences=4)
+        """
+        if len(index) != 2 or not hasattr(index[0], "__len__") or not getattr(index[0], "ndim", 1):
+            raise DataError("Expected an index of two rows: the nodes, and then their hyperedges.")
+        return cls.from_incidences(index[0], index[1], num_nodes, **data)
+
+    @classmethod
+    def from_dgl(
+        cls, graph: "DGLGraph", node_type: str | None = None, hyperedge_type: str | None = None
+    ) -> Self:
+        """From a heterograph, or a `dgl.batch` of them. `align` then takes data on its edges.
+
+        Several relations are roles, under their own names. A relation back to the nodes that
+        mirrors one of them adds nothing, and any other makes the hypergraph directed: node →
+        hyperedge is the tail, and hyperedge → node the head. Edges count relation by relation, as
+        `canonical_etypes` lists them, less the mirrors.
+
+        Args:
+            graph: Its hyperedges' data "weight" and "features" are used, and its edges' "features".
+            node_type: The DGL node type that stands for nodes, if it is not "node".
+            hyperedge_type: The one that stands for hyperedges, if it is not "hyperedge".
+
+        Example:
+            >>> Hypergraph.from_dgl(Hypergraph.from_directed([[0]], [[1, 2]]).dgl).role_names
+            ('tail', 'head')
+        """
+        reading = dgl_interop.Reading(graph, node_type, hyperedge_type)
+        return replace(cls.from_incidences(**reading.arguments()), **reading.boundaries())
 
     @classmethod
     def from_networkx(
-        cls, graph: "networkx.Graph", hyperedges: interop.Reading = "auto"
-    ) -> "Hypergraph":
-        """From a networkx graph. Nodes are numbered in the order of `graph.nodes`.
+        cls,
+        graph: "networkx.Graph",
+        hyperedges: networkx_interop.Hyperedges = "auto",
+        *,
+        node_side: int | None = None,
+    ) -> Self:
+        """From a networkx graph. Nodes keep their order, or their numbers if those are 0 to N − 1.
 
-        The hyperedges are its "edges", its maximal "cliques", or for "bipartite" its nodes whose
-        attribute `bipartite` is 1. "auto" is "bipartite" if any node has that attribute, and
-        "edges" otherwise. The attribute `weight` of an edge or hyperedge is used.
+        Args:
+            graph: The attribute `weight` of an edge or a hyperedge is used.
+            hyperedges: Its "edges", its maximal "cliques", or one side if it is "bipartite".
+                "auto" is "bipartite" if any vertex has that attribute, and "edges" otherwise.
+            node_side: The value of `bipartite` that marks nodes: 0 for XGI, 1 for HyperNetX.
+
+        Example:
+            >>> import networkx
+            >>> Hypergraph.from_networkx(networkx.complete_graph(3), "cliques")
+            Hypergraph(nodes=3, hyperedges=1, incidences=3)
         """
-        return cls.from_hyperedges(**interop.read_networkx(graph, hyperedges))
+        return cls.from_incidences(**networkx_interop.read(graph, hyperedges, node_side))
 
     @classmethod
-    def batch(cls, graphs: Sequence["Hypergraph"]) -> "Hypergraph":
-        """The disjoint union, with nodes and hyperedges numbered one hypergraph after another."""
-        if not graphs:
-            raise DataError("A batch needs at least one hypergraph.")
-        features = [g.hyperedge_features for g in graphs if g.hyperedge_features is not None]
-        if len(features) not in (0, len(graphs)) or len({f.shape[1] for f in features}) > 1:
-            raise DataError("A batch needs hyperedge features of one width on all, or on none.")
-        node, hyperedge, nodes, hyperedges = [], [], 0, 0
-        for graph in graphs:
-            node.append(graph.node.cpu() + nodes)
-            hyperedge.append(graph.hyperedge.cpu() + hyperedges)
-            nodes, hyperedges = nodes + graph.num_nodes, hyperedges + graph.num_hyperedges
-        return cls.from_incidences(
-            torch.cat(node),
-            torch.cat(hyperedge),
-            nodes,
-            hyperedges,
-            torch.cat([graph.hyperedge_weight.cpu() for graph in graphs]),
-            torch.cat([f.cpu() for f in features]) if features else None,
-        ).to(graphs[0].device)
+    def batch(cls, graphs: Sequence[AnyHypergraph]) -> Self:
+        """The disjoint union, with nodes and hyperedges numbered one hypergraph after another.
 
-    @cached_property
-    def dgl(self) -> Any:
-        """The DGL heterograph, always on the CPU. Edge i of either direction is incidence i."""
-        return interop.to_dgl(self.to("cpu"))
+        Args:
+            graphs: Their roles and types are matched by name.
+
+        Example:
+            >>> pair = Hypergraph.from_hyperedges([[0, 1]])
+            >>> Hypergraph.batch([pair, pair]).node_batch
+            tensor([0, 0, 1, 1])
+        """
+        if not (parts := list(map(as_hypergraph, graphs))):
+            raise DataError("A batch needs at least one hypergraph.")
+        return cls._join(parts).to(parts[0].device)
+
+    @property
+    @remembered
+    def dgl(self) -> "DGLGraph":
+        """The heterograph, on the CPU, from which `from_dgl` gets all of this back.
+
+        Its relations are "in" and "has", in which edge i is incidence i, or a pair for each role.
+        """
+        return dgl_interop.to_dgl(self.to("cpu"))
 
     def to_networkx(self) -> "networkx.Graph":
-        """The bipartite graph on ("node", v) and ("hyperedge", e), with the weights."""
-        return interop.to_networkx(self)
+        """The bipartite graph on ("node", v) and ("hyperedge", e); a multigraph if it has roles."""
+        return networkx_interop.to_networkx(self)
 
-    def to(self, device: torch.device | str) -> "Hypergraph":
-        weight, features = self.hyperedge_weight.to(device), self.hyperedge_features
-        if weight is self.hyperedge_weight:
-            return self
-        features = None if features is None else features.to(device)
-        return Hypergraph(self.pattern.to(device), weight, features)
+    @torch.inference_mode(False)
+    def to(self, device: torch.device | str) -> Self:
+        """The same hypergraph on another device."""
+        pattern = self.pattern.to(device)
+        return self if pattern.rows.index is self.hyperedge else self._select(pattern)
 
-    def with_weights(self, weights: Any) -> "Hypergraph":
+    @torch.inference_mode(False)
+    def with_weights(self, weights: Any) -> Self:
         """The same hyperedges under other weights, in which every operator is differentiable."""
         weight = checks.weights(weights, self.num_hyperedges)
         return replace(self, hyperedge_weight=weight.to(self.device))
 
-    def with_incidences(self, keep: Tensor) -> "Hypergraph":
+    def with_incidences(self, keep: Tensor) -> Self:
         """With only the incidences that `keep`, bool [I], marks. Every node and hyperedge stays."""
         if not isinstance(keep, Tensor) or keep.dtype != torch.bool or keep.ndim != 1:
             raise InvalidValueError("keep must be a tensor of one bool for each incidence.")
-        _expect_rows(keep, self.num_incidences, "incidence")
-        keep = keep.to(self.device)
-        pattern = Pattern(
-            Groups.of(self.hyperedge[keep], self.num_hyperedges),
-            Groups.of(self.node[keep], self.num_nodes),
-        )
-        return replace(self, pattern=pattern)
+        checks.rows(keep, self.num_incidences, "incidence")
+        return self._part(keep.to(self.device).nonzero().flatten())
 
-    def with_self_loops(self) -> "Hypergraph":
+    def with_hyperedges(self, keep: Tensor) -> Self:
+        """With only the hyperedges that `keep`, bool [E], marks, numbered anew. Nodes stay."""
+        if not isinstance(keep, Tensor) or keep.dtype != torch.bool or keep.ndim != 1:
+            raise InvalidValueError("keep must be a tensor of one bool for each hyperedge.")
+        keep = checks.rows(keep, self.num_hyperedges, "hyperedge").to(self.device)
+        incidences, hyperedges = (mask.nonzero().flatten() for mask in (keep[self.hyperedge], keep))
+        return self._part(incidences, hyperedge=hyperedges)
+
+    def without_roles(self) -> Self:
+        """With no roles, hyperedge types or incidence features, so that all members look alike."""
+        if self.role is None and self.hyperedge_type is None and self.incidence_features is None:
+            return self
+        return self._without_roles()
+
+    @remembered
+    def _without_roles(self) -> Self:
+        hidden: dict[str, Any] = dict.fromkeys([*NAMES, *NAMES.values(), "incidence_features"])
+        return replace(self, **hidden)
+
+    @remembered
+    def with_self_loops(self) -> Self:
         """With a singleton of weight 1 and zero features appended for each node that lacks one."""
-        return self._add_self_loops() if self.hyperedge_weight.requires_grad else self._looped
-
-    @_cached
-    def _looped(self) -> "Hypergraph":
-        return self._add_self_loops()
-
-    def _add_self_loops(self) -> "Hypergraph":
         is_loop = (self.hyperedge_size == 1) & (self.hyperedge_weight > 0)
         lacks = torch.ones(self.num_nodes, dtype=torch.bool, device=self.device)
         lacks[self.node[is_loop[self.hyperedge]]] = False
         node = lacks.nonzero().flatten()
         return self._with_singletons(node, self.hyperedge_weight.new_ones(len(node)))
 
-    def _with_singletons(self, node: Tensor, weight: Tensor) -> "Hypergraph":
-        features = self.hyperedge_features
+    @torch.inference_mode(False)
+    def _part(self, incidence: Tensor, **rows: Tensor) -> Self:
+        """Some incidences, and if given only some rows of `node` and `hyperedge`; all sorted."""
+        ends, counts = [], []
+        for owner in ("node", "hyperedge"):
+            end, kept = getattr(self, owner)[incidence], rows.get(owner)
+            ends.append(end if kept is None else torch.searchsorted(kept, end))
+            counts.append(getattr(self, f"num_{owner}s") if kept is None else len(kept))
+        return self._select(pattern_of(*ends, *counts), incidence=incidence, **rows)  # type: ignore[arg-type,call-arg]
+
+    @torch.inference_mode(False)
+    def _with_singletons(self, node: Tensor, weight: Tensor) -> Self:
+        def and_blanks(count: int) -> Tensor:
+            return torch.cat([torch.arange(count, device=self.device), torch.full_like(node, -1)])
+
         total = self.num_hyperedges + len(node)
         loop = torch.arange(self.num_hyperedges, total, device=self.device)
-        pattern = Pattern(
-            Groups.of(torch.cat([self.hyperedge, loop]), total),
-            Groups.of(torch.cat([self.node, node]), self.num_nodes),
+        ends = torch.cat([self.node, node]), torch.cat([self.hyperedge, loop])
+        grown = self._select(
+            pattern_of(*ends, self.num_nodes, total),
+            hyperedge=and_blanks(self.num_hyperedges),
+            incidence=and_blanks(self.num_incidences),
         )
-        if features is not None:
-            features = torch.cat([features, features.new_zeros(len(node), features.shape[1])])
-        return Hypergraph(pattern, torch.cat([self.hyperedge_weight, weight]), features)
-
-    @property
-    def node(self) -> Tensor:
-        """[I]: the node of each incidence."""
-        return self.pattern.columns.index
-
-    @property
-    def hyperedge(self) -> Tensor:
-        """[I]: the hyperedge of each incidence."""
-        return self.pattern.rows.index
-
-    @property
-    def num_nodes(self) -> int:
-        return len(self.pattern.columns)
-
-    @property
-    def num_hyperedges(self) -> int:
-        return len(self.pattern.rows)
-
-    @property
-    def num_incidences(self) -> int:
-        return len(self.node)
-
-    @property
-    def device(self) -> torch.device:
-        return self.node.device
-
-    @property
-    def is_weighted(self) -> bool:
-        """Whether applying the weights makes any difference."""
-        return self.hyperedge_weight.requires_grad or not self._has_unit_weights
-
-    @_cached
-    def _has_unit_weights(self) -> bool:
-        return not self.hyperedge_weight.is_meta and bool((self.hyperedge_weight == 1).all())
-
-    @_cached
-    def hyperedge_size(self) -> Tensor:
-        """[E], int64: the number of members, δ."""
-        return self.pattern.rows.offsets.diff()
-
-    @_cached
-    def node_degree(self) -> Tensor:
-        """[N], int64: the number of hyperedges that hold the node."""
-        return self.pattern.columns.offsets.diff()
-
-    @property
-    def weighted_degree(self) -> Tensor:
-        """[N]: the total weight of the hyperedges that hold the node."""
-        if self.hyperedge_weight.requires_grad:
-            return self.sum(self.spread(self.hyperedge_weight), per="node")
-        return self._fixed_degree
-
-    @_cached
-    def _fixed_degree(self) -> Tensor:
-        return self.sum(self.spread(self.hyperedge_weight), per="node")
-
-    def spread(self, values: Tensor, per: Per = "hyperedge") -> Tensor:
-        """[E,...] → [I,...]: give each incidence its hyperedge's value, or its node's."""
-        groups = self._groups(per)
-        _expect_rows(values, len(groups), per)
-        return fused.spread(groups, values)
-
-    def sum(self, values: Tensor, per: Per = "hyperedge") -> Tensor:
-        """[I,...] → [E,...], or [N,...] per node. It does not apply the weights."""
-        _expect_rows(values, self.num_incidences, "incidence")
-        return fused.group_sum(
-            self._groups(per), values.long() if values.dtype == torch.bool else values
+        return replace(
+            grown,
+            hyperedge_weight=torch.cat([self.hyperedge_weight, weight]),
+            _hyperedge_batch=torch.cat([self.hyperedge_batch, self.node_batch[node]]),
         )
-
-    def mean(self, values: Tensor, per: Per = "hyperedge") -> Tensor:
-        """Like `sum`. The mean of nothing is zero."""
-        total = self.sum(values, per)
-        count = self.node_degree if per == "node" else self.hyperedge_size
-        return total / _along(count.clamp(min=1), total)
-
-    def softmax(self, values: Tensor, per: Per = "hyperedge", weighted: bool = False) -> Tensor:
-        """[I,...] → [I,...], summing to one over each hyperedge, or over each node.
-
-        If `weighted`, it does so once multiplied by the hyperedge weights, as `Sheaf.extend` does.
-        """
-        _expect_rows(values, self.num_incidences, "incidence")
-        groups = self._groups(per)
-        index = _along(groups.index, values).expand_as(values)
-        top = values.new_zeros(len(groups), *values.shape[1:])
-        top = top.scatter_reduce(0, index, values.detach(), "amax", include_self=False)
-        terms = counted = (values - self.spread(top, per)).exp()
-        if weighted:
-            counted = terms * _along(self.spread(self.hyperedge_weight.to(terms.dtype)), terms)
-        total = self.sum(counted, per)
-        return terms / self.spread(total.masked_fill(total == 0, 1), per)
-
-    def member_mean(self, values: Tensor) -> Tensor:
-        """[N,c] → [E,c]: the mean over each hyperedge's members, with no [I,c] tensor."""
-        _expect_rows(values, self.num_nodes, "node")
-        rows = values.to_dense().unsqueeze(1).flatten(2)
-        share = rows.new_ones(self.num_incidences, 1) / self.spread(self.hyperedge_size)[:, None]
-        means = fused.multiply(self.pattern, share, rows.to(share.dtype))
-        return means.view(self.num_hyperedges, *values.shape[1:])
-
-    def _groups(self, per: Per) -> Groups:
-        if per not in ("node", "hyperedge"):
-            raise InvalidValueError(
-                f"per={per!r} is unknown. {suggest(per, ['node', 'hyperedge'])}"
-            )
-        return self.pattern.columns if per == "node" else self.pattern.rows
 
     def __repr__(self) -> str:
         return (
@@ -317,12 +327,37 @@ class Hypergraph:
         )
 
 
-def _along(column: Tensor, like: Tensor) -> Tensor:
-    return column.view(len(column), *[1] * (like.ndim - 1))
+# heterograph → what it held when it was read, the state of that, and its hypergraph on each device
+_converted: WeakKeyDictionary[Any, tuple[list[Any], list[Any], dict[Any, Hypergraph]]]
+_converted = WeakKeyDictionary()
 
 
-def _expect_rows(values: Tensor, rows: int, of: str) -> None:
-    if values.shape[:1] != (rows,):
-        raise InvalidValueError(
-            f"Expected one row per {of}, shape [{rows}, ...], got {list(values.shape)}."
+def as_hypergraph(graph: AnyHypergraph, device: torch.device | None = None) -> Hypergraph:
+    """A `Hypergraph` as it is, or a heterograph's on `device`, which is kept until it changes."""
+    if isinstance(graph, Hypergraph):
+        return graph
+    if not dgl_interop.is_heterograph(graph):
+        raise DataError(f"Expected a Hypergraph or a DGL heterograph, not {type(graph).__name__}.")
+    held = dgl_interop.contents(graph)  # kept, so that no other object can take their ids
+    state = [(id(x), isinstance(x, Tensor) and not x.is_inference() and x._version) for x in held]
+    _, last, copies = _converted.get(graph, (None, None, {}))
+    if state != last or copies[None].requires_grad:
+        copies = {None: Hypergraph.from_dgl(graph)}
+        _converted[graph] = held, state, copies
+    if device not in copies:
+        copies[device] = copies[None].to(device or "cpu")
+    return copies[device]
+
+
+def from_edge_order(graph: AnyHypergraph, values: Any) -> Any:
+    """Values on a heterograph's edges, whole or by relation, in the order of its incidences."""
+    if isinstance(graph, Hypergraph):
+        return values
+    converted = as_hypergraph(graph)
+    if converted._num_given != converted.num_incidences:
+        raise DataError(
+            "A relation lists a membership twice, so its edges cannot each have a value. Remove "
+            "the repeats with dgl.to_simple."
         )
+    by_relation = isinstance(values, dict)
+    return converted.align(dgl_interop.Reading(graph).in_order(values) if by_relation else values)

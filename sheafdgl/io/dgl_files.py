@@ -11,7 +11,8 @@ import torch
 from torch import Tensor
 
 from sheafdgl.errors import DataError, warn
-from sheafdgl.hypergraph import Hypergraph, interop
+from sheafdgl.hypergraph import Hypergraph, dgl_interop
+from sheafdgl.hypergraph.importing import import_dgl
 from sheafdgl.io.table import Table
 from sheafdgl.io.tables import Tables
 from sheafdgl.io.text import read_bytes
@@ -44,7 +45,7 @@ def read_dgl(path: Path, index: int | None = None) -> Tables:
         for kind in ("node", "hyperedge")
     )
     try:
-        parts = interop.read_dgl(stored) | {"hyperedge_features": None}
+        parts = dgl_interop.Reading(stored).arguments() | {"hyperedge_features": None}
         graph = Hypergraph.from_incidences(**parts)
     except DataError as error:
         raise DataError(f"{path}: {error}") from None
@@ -76,9 +77,8 @@ def write_dgl(tables: Tables, path: Path) -> None:
         >>> path.exists()
         True
     """
-    from sheafdgl.hypergraph._dgl import dgl
-
-    stored = interop.to_dgl(tables.graph)
+    dgl = import_dgl()
+    stored = dgl_interop.to_dgl(tables.graph)
     for kind, table in (("node", tables.nodes), ("hyperedge", tables.hyperedges)):
         frame = table.to_pandas()
         numeric = {
@@ -101,8 +101,7 @@ def _load(path: Path, index: int | None) -> Any:
         raise DataError(
             f"{path} was not written by dgl.save_graphs. Name its format with --reader."
         )
-    from sheafdgl.hypergraph._dgl import dgl
-
+    dgl = import_dgl()
     try:
         graphs, _ = dgl.load_graphs(str(path))
     except (dgl.DGLError, IndexError, UnicodeDecodeError):

@@ -1,6 +1,7 @@
-"""Building blocks for plugins."""
+"""A sheaf layer for any model, and building blocks for plugins."""
 
 from sheafdgl.kernels.dense import relu_difference
+from sheafdgl.nn.conv import SheafConv
 from sheafdgl.nn.inputs import InputLinear
 from sheafdgl.nn.layers import (
     MLP,
@@ -21,6 +22,7 @@ __all__ = [
     "MapActivation",
     "MapPredictor",
     "MemberMean",
+    "SheafConv",
     "activation",
     "mix_stalks",
     "relu_difference",

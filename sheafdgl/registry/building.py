@@ -6,6 +6,7 @@ from typing import Any
 from sheafdgl.errors import ConfigError
 from sheafdgl.hypergraph import checks
 from sheafdgl.model import SheafModel
+from sheafdgl.nn.memberships import Memberships, Names
 from sheafdgl.plugin_system.catalog import Catalog, Paths, as_paths
 from sheafdgl.registry.config import Config
 from sheafdgl.registry.registry import Registry
@@ -19,6 +20,9 @@ def build_model(
     classes: int,
     *,
     hyperedge_in_features: int = 0,
+    roles: Names | None = None,
+    hyperedge_types: Names | None = None,
+    incidence_in_features: int = 0,
     registry: str | PathLike[str] | None = None,
     plugins: Paths = (),
     **settings: Any,
@@ -38,4 +42,5 @@ def build_model(
         checks.count(in_features, "in_features"),
         int(classes),
         checks.count(hyperedge_in_features, "hyperedge_in_features"),
+        Memberships.given(roles, hyperedge_types, incidence_in_features),
     )

@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from functools import wraps
 from types import ModuleType
-from typing import Concatenate, ParamSpec, get_args
+from typing import Any, Concatenate, ParamSpec, get_args
 
 import torch
 from torch import Tensor
 
 from sheafdgl import limits
-from sheafdgl.errors import InvalidValueError, suggest
-from sheafdgl.hypergraph import Hypergraph, scales
+from sheafdgl.errors import InvalidValueError, check_known
+from sheafdgl.hypergraph import AnyHypergraph, Hypergraph, as_hypergraph, from_edge_order, scales
 from sheafdgl.kernels import fused as fused_kernels
 from sheafdgl.kernels import plain
 from sheafdgl.kernels.furthest import furthest_pairs
@@ -46,13 +46,29 @@ class Sheaf:
     for each incidence, or one for all. The hyperedge weight w and the normalisation are applied
     here, so a plugin need not mention them.
 
-    With `fused=False` the primitives are ordinary torch operations, which hold [I,d,f] tensors.
+    Args:
+        graph: A `Hypergraph`, or a DGL heterograph.
+        maps: In the order of the incidences. On a heterograph they follow its own edges, and may
+            be a dict by relation. Once given, they and every other value for each incidence
+            follow `sheaf.graph`, whose `align` puts further edge data in that order.
+        fused: False makes the primitives ordinary torch operations, which hold [I,d,f] tensors.
+
+    Example:
+        >>> import sheafdgl as sd, torch
+        >>> graph = sd.Hypergraph.from_hyperedges([[0, 1], [2]])
+        >>> sheaf = sd.Sheaf(graph, torch.tensor([[1.0], [10.0], [100.0]]))
+        >>> sheaf.restrict(torch.ones(3, 1, 1)).flatten()
+        tensor([ 11., 100.])
     """
 
-    def __init__(self, graph: Hypergraph, maps: Tensor, fused: bool = True) -> None:
+    def __init__(
+        self, graph: AnyHypergraph, maps: Tensor | dict[Any, Tensor], fused: bool = True
+    ) -> None:
+        maps = from_edge_order(graph, maps)
         if not isinstance(maps, Tensor) or not maps.is_floating_point():
             got = maps.dtype if isinstance(maps, Tensor) else type(maps).__name__
             raise InvalidValueError(f"Maps must be a tensor of float32 or float64, not {got}.")
+        graph = as_hypergraph(graph, maps.device)
         count, d = graph.num_incidences, maps.shape[1] if maps.ndim > 1 else 0
         if maps.shape not in ((count, d), (count, d, d)) or not d:
             raise InvalidValueError(
@@ -68,9 +84,10 @@ class Sheaf:
 
     @classmethod
     def trivial(
-        cls, graph: Hypergraph, stalk: int = 1, dtype: torch.dtype = torch.float32
+        cls, graph: AnyHypergraph, stalk: int = 1, dtype: torch.dtype = torch.float32
     ) -> "Sheaf":
         """The sheaf whose maps are all the identity."""
+        graph = as_hypergraph(graph)
         return cls(graph, torch.ones(graph.num_incidences, stalk, dtype=dtype, device=graph.device))
 
     def normalized(self, normalization: Normalization) -> "Sheaf":
@@ -79,10 +96,7 @@ class Sheaf:
         Δ is D^(-1/2) L D^(-1/2) for "sym-…" and D^(-1) L for "asym-…". D is the weighted degree
         for "…-degree" and Σ w FᵀF + 10⁻⁶ for "…-sheaf".
         """
-        if normalization not in (known := get_args(Normalization)):
-            raise InvalidValueError(
-                f"The normalization {normalization!r} is unknown. {suggest(normalization, known)}"
-            )
+        check_known(normalization, get_args(Normalization), "The normalization", InvalidValueError)
         sheaf = Sheaf(self.graph, self.maps, self.fused)
         sheaf.normalization = normalization
         sheaf._inward, sheaf._outward = normalize(
@@ -119,13 +133,13 @@ class Sheaf:
     def restrict(self, x: Tensor, scale: Scale = None) -> Tensor:
         """[N,d,f] → [E,d,f]: Σ_v scale F x."""
         return self._kernels.multiply(
-            self.graph.pattern, self._there(scale), self._signal(x, "node")
+            self.graph.pattern, self._to_hyperedges(scale), self._signal(x, "node")
         )
 
     @_full_precision
     def extend(self, h: Tensor, scale: Scale = None) -> Tensor:
         """[E,d,f] → [N,d,f]: Σ_e scale w Fᵀ h."""
-        blocks = plain.transpose(self._back(scale))
+        blocks = plain.transpose(self._to_nodes(scale))
         return self._kernels.multiply(
             self.graph.pattern.transposed, blocks, self._signal(h, "hyperedge")
         )
@@ -138,7 +152,11 @@ class Sheaf:
 
         On the CPU it is faster than its parts, and needs no [E,d,f] tensor where E ≥ 4N.
         """
-        blocks = self._there(inward), self._back(outward), None if own is None else self._gram(own)
+        blocks = (
+            self._to_hyperedges(inward),
+            self._to_nodes(outward),
+            None if own is None else self._gram(own),
+        )
         return self._kernels.relay(self.graph.pattern, *blocks, self._signal(x, "node"))
 
     @_full_precision
@@ -179,23 +197,25 @@ class Sheaf:
     @_full_precision
     def scatter(self, s: Tensor, scale: Scale = None) -> Tensor:
         """[I,d,f] → [N,d,f]: Σ_e scale w Fᵀ s."""
-        terms = plain.blockwise(plain.transpose(self._back(scale)), self._signal(s, "incidence"))
+        terms = plain.blockwise(
+            plain.transpose(self._to_nodes(scale)), self._signal(s, "incidence")
+        )
         return self._kernels.group_sum(self.graph.pattern.columns, terms)
 
     @property
     def _kernels(self) -> ModuleType:
         return fused_kernels if self.fused else plain
 
-    def _there(self, scale: Scale) -> Tensor:
+    def _to_hyperedges(self, scale: Scale) -> Tensor:
         return self._scaled(self._inward, scale)
 
-    def _back(self, scale: Scale) -> Tensor:
+    def _to_nodes(self, scale: Scale) -> Tensor:
         blocks = self._scaled(self._outward, scale)
         return scale_blocks(blocks, self.weights) if self.graph.is_weighted else blocks
 
     def _gram(self, scale: Scale) -> Tensor:
         """Σ_e scale w FᵀF for each node: small blocks, so that x is touched only once."""
-        back = self._back(scale)
+        back = self._to_nodes(scale)
         blocks = back * self._inward if back.ndim == 2 else back.mT @ self._inward
         return self._kernels.group_sum(self.graph.pattern.columns, blocks)
 

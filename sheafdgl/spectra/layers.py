@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from sheafdgl.hypergraph import Hypergraph
+from sheafdgl.hypergraph import AnyHypergraph, as_hypergraph
 from sheafdgl.model import SheafModel
 from sheafdgl.sheaves.energy import dirichlet_energy
 from sheafdgl.sheaves.sheaf import Sheaf
@@ -22,9 +22,21 @@ class LayerEnergy:
 
 
 @torch.no_grad()
-def layer_energies(model: SheafModel, graph: Hypergraph, features: Tensor) -> list[LayerEnergy]:
-    """The energies of each layer's input, and last of the backbone's output."""
-    energies = []
+def layer_energies(model: SheafModel, graph: AnyHypergraph, features: Tensor) -> list[LayerEnergy]:
+    """The energies of each layer's input, and last of the backbone's output.
+
+    Args:
+        model: It runs without dropout.
+        graph: The hypergraph to run it on.
+        features: [N,F].
+
+    Example:
+        >>> import sheafdgl as sd
+        >>> data, model = sd.load_dataset("karate"), sd.build_model("sheaf-hypergnn", 34, 2)
+        >>> [energy.depth for energy in sd.layer_energies(model, data.graph, data.features)]
+        [0, 1, 2]
+    """
+    graph, energies = as_hypergraph(graph, features.device), []
     for depth, sheaf, x in model.trace(graph, features):
         trivial = Sheaf.trivial(graph, x.shape[1], x.dtype).normalized("sym-degree")
         learnt = None if sheaf is None else float(dirichlet_energy(sheaf, x))

@@ -15,6 +15,7 @@ from torch.utils import deterministic
 from sheafdgl.data.dataset import Dataset
 from sheafdgl.errors import DataError, TrainingError
 from sheafdgl.model import SheafModel
+from sheafdgl.nn.memberships import Memberships
 from sheafdgl.plugin_system.catalog import Catalog
 from sheafdgl.training import consistency, devices
 from sheafdgl.training.averaging import WeightAverage
@@ -78,7 +79,9 @@ def train(
         sizes = data.num_features, seen.num_nodes, seen.num_incidences
         devices.check_memory(recipe, *sizes, device, getattr(maps, "full_maps", False))
         widths = data.num_features, data.num_classes, data.num_hyperedge_features
-        model = SheafModel(recipe.model_settings(), catalog, *widths).to(device)
+        model = SheafModel(recipe.model_settings(), catalog, *widths, Memberships.of(seen)).to(
+            device
+        )
         epochs = _epochs(model, recipe, batches, data.labels, train_nodes, valid_nodes)
         try:
             with closing(epochs), watch_for_non_finite(model) if debug else nullcontext():

@@ -1,7 +1,7 @@
 import torch
 
 import sheafdgl as sd
-from sheafdgl.hypergraph.sampling import sample_around
+from sheafdgl.hypergraph.sampling import entries, sample_around
 
 
 def members(graph, names):
@@ -32,3 +32,10 @@ def test_fanouts_bound_a_hub_and_a_huge_hyperedge():
 def test_an_isolated_target():
     part, nodes = sample_around(sd.Hypergraph.from_hyperedges([], 3), torch.tensor([1]), 2, 3, 3, 0)
     assert (nodes.tolist(), part.num_hyperedges) == ([1], 0)
+
+
+def test_every_member_is_drawn_equally_often():
+    graph = sd.Hypergraph.from_hyperedges([range(7)] * 4000)
+    drawn = entries(graph.pattern.rows, torch.arange(4000), 5, torch.Generator().manual_seed(0))
+    assert len(drawn.unique()) == 5 * 4000
+    assert (graph.node[drawn].bincount() / 4000 - 5 / 7).abs().max() < 0.03

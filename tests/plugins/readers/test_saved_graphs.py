@@ -5,7 +5,8 @@ import pytest
 import torch
 
 import sheafdgl as sd
-from sheafdgl.hypergraph._dgl import dgl
+
+dgl = sd.import_dgl()
 
 
 def heterograph():

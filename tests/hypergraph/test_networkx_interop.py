@@ -1,9 +1,7 @@
 import networkx as nx
 import pytest
-import torch
 
 import sheafdgl as sd
-from sheafdgl.hypergraph._dgl import dgl
 
 
 def described(graph):
@@ -36,15 +34,6 @@ def test_the_heterograph_has_both_directions_in_the_order_of_the_incidences(grap
     assert [end.tolist() for end in graph.dgl.edges(etype="has")] == ends[::-1]
 
 
-def test_from_dgl_takes_one_direction_under_any_name():
-    theirs = dgl.heterograph(
-        {("hyperedge", "lists", "node"): ([1, 0, 1], [0, 2, 1])}, idtype=torch.int32
-    )
-    assert described(sd.Hypergraph.from_dgl(theirs)) == (3, [2, 0, 1], [0, 1, 1], [1, 1], None)
-    with pytest.raises(sd.DataError, match="node types 'node' and 'hyperedge'"):
-        sd.Hypergraph.from_dgl(dgl.graph(([0], [1])))
-
-
 def test_a_graphs_edges_or_cliques():
     graph = nx.Graph([("a", "b", {"weight": 3}), ("b", "c"), ("a", "c"), ("c", "d")])
     graph.add_node("alone")
@@ -63,3 +52,15 @@ def test_a_graph_that_is_not_bipartite_is_refused():
     graph.nodes[2]["bipartite"] = 1
     with pytest.raises(sd.DataError, match=r"edge \(1, 2\)"):
         sd.Hypergraph.from_networkx(graph)
+
+
+def test_numbered_nodes_keep_their_rows():
+    assert described(sd.Hypergraph.from_networkx(nx.Graph([(2, 0), (0, 1)])))[1] == [0, 2, 0, 1]
+
+
+def test_the_side_of_the_nodes_is_never_taken_in_silence():
+    graph = nx.Graph([("e", "a"), ("e", "b")])
+    nx.set_node_attributes(graph, {"e": 0, "a": 1, "b": 1}, "bipartite")
+    with pytest.warns(sd.SheafWarning, match="1 vertices with bipartite=0 as nodes.*node_side=1"):
+        assert sd.Hypergraph.from_networkx(graph).num_nodes == 1
+    assert described(sd.Hypergraph.from_networkx(graph, node_side=1))[:3] == (2, [0, 1], [0, 0])

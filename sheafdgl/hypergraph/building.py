@@ -1,0 +1,100 @@
+"""From incidences as a user gives them to the sorted, checked columns of a hypergraph."""
+
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from sheafdgl import limits
+from sheafdgl.errors import DataError
+from sheafdgl.hypergraph import checks
+from sheafdgl.hypergraph.tables import pattern_of
+
+
+def incidence_columns(
+    node: Any, hyperedge: Any, nodes: int | None, hyperedges: int | None, roles: Any, features: Any
+) -> dict[str, Any]:
+    """The pattern and the incidences' table, with each (node, hyperedge, role) once."""
+    node, hyperedge, nodes, hyperedges = _ends(node, hyperedge, nodes, hyperedges)
+    key, columns = hyperedge * nodes + node, dict[str, Any](_num_given=len(node))
+    if roles is not None:
+        role, names = checks.codes(roles, len(node), "roles")
+        key = key.unique(return_inverse=True)[1] * (len(names) + 1) + role  # ranks cannot overflow
+    key, order = key.sort(stable=True)
+    is_first = key.diff(prepend=key[:1] - 1) != 0
+    kept = order[is_first]
+    if roles is not None:
+        columns |= {"role": role[kept], "role_names": names}
+    if features is not None:
+        values = checks.floats(features, "Incidence features") if np.ndim(features) < 2 else None
+        matrix = features if values is None else values.reshape(-1, 1)
+        matrix = checks.feature_matrix(matrix, len(node), "incidence").to_dense().cpu()
+        columns["incidence_features"] = matrix[kept]
+        if len(clash := order[(matrix[order] != matrix[kept[is_first.cumsum(0) - 1]]).any(1)]):
+            raise DataError(
+                f"Node {int(node[clash[0]])} is in hyperedge {int(hyperedge[clash[0]])} twice, "
+                "with different features. Combine the two, or give them different roles."
+            )
+    pattern = pattern_of(node[kept], hyperedge[kept], nodes, hyperedges)
+    return columns | {"pattern": pattern, "_given_at": kept.int() if len(node) < 2**31 else kept}
+
+
+def hyperedge_columns(count: int, weights: Any, features: Any, types: Any) -> dict[str, Any]:
+    columns: dict[str, Any] = {"hyperedge_weight": checks.weights(weights, count).cpu()}
+    if features is not None:
+        matrix = checks.feature_matrix(features, count, "hyperedge")
+        columns["hyperedge_features"] = matrix.to_dense().cpu()
+    if types is not None:
+        columns["hyperedge_type"], columns["type_names"] = checks.codes(
+            types, count, "hyperedge types"
+        )
+    return columns
+
+
+def matrix_entries(matrix: Any) -> dict[str, Any]:
+    """The arguments of `Hypergraph.from_incidences` for an N×E matrix."""
+    if np.ndim(matrix := matrix if hasattr(matrix, "shape") else checks.floats(matrix, "It")) != 2:
+        raise DataError(f"Expected a matrix of nodes × hyperedges, got shape {list(matrix.shape)}.")
+    nodes, hyperedges = matrix.shape
+    entries = checks.feature_matrix(matrix, nodes, "node").cpu().to_sparse_coo().coalesce()
+    is_set = entries.values() != 0
+    (node, hyperedge), values = entries.indices()[:, is_set], entries.values()[is_set]
+    return {
+        "node": node,
+        "hyperedge": hyperedge,
+        "num_nodes": nodes,
+        "num_hyperedges": hyperedges,
+        "incidence_features": values if (values != 1).any() else None,
+    }
+
+
+def _ends(
+    node: Any, hyperedge: Any, nodes: int | None, hyperedges: int | None
+) -> tuple[Tensor, Tensor, int, int]:
+    if len(node) != len(hyperedge):
+        raise DataError(f"Got {len(node)} nodes for {len(hyperedge)} hyperedge indices.")
+    limits.INCIDENCES.check(len(node))
+    nodes = None if nodes is None else checks.count(nodes, "num_nodes")
+    hyperedges = None if hyperedges is None else checks.count(hyperedges, "num_hyperedges")
+
+    def rule(name: str, end: int | None) -> str:
+        return "whole numbers from 0" + ("" if end is None else f", below {name} = {end}")
+
+    def size(indices: Tensor, given: int | None) -> int:
+        return given if given is not None else int(indices.max()) + 1 if len(indices) else 0
+
+    hyperedge, fault = checks.indices(hyperedge, hyperedges)
+    if fault:
+        raise DataError(
+            f"Incidence {fault[0]} names hyperedge {fault[1]!r}. "
+            f"Hyperedges are {rule('num_hyperedges', hyperedges)}."
+        )
+    node, fault = checks.indices(node, nodes)
+    if fault:
+        raise DataError(
+            f"Hyperedge {int(hyperedge[fault[0]])} has the member {fault[1]!r}. "
+            f"Members are {rule('num_nodes', nodes)}."
+        )
+    limits.NODES.check(nodes := size(node, nodes))
+    limits.HYPEREDGES.check(hyperedges := size(hyperedge, hyperedges))
+    return node, hyperedge, nodes, hyperedges

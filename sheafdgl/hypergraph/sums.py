@@ -1,0 +1,106 @@
+"""Sizes and degrees, and sums over the incidences of each hyperedge or node."""
+
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from sheafdgl.errors import InvalidValueError, check_known
+from sheafdgl.hypergraph import checks
+from sheafdgl.hypergraph.tables import IncidenceTables, remembered
+from sheafdgl.kernels import fused
+from sheafdgl.kernels.pattern import Groups
+
+Per = Literal["node", "hyperedge"]
+
+
+class IncidenceSums(IncidenceTables):
+    """What a `Hypergraph` computes."""
+
+    @property
+    @remembered
+    def hyperedge_size(self) -> Tensor:
+        """[E], int64: the number of incidences, δ."""
+        return self.pattern.rows.offsets.diff()
+
+    @property
+    @remembered
+    def node_degree(self) -> Tensor:
+        """[N], int64: the number of the node's incidences."""
+        return self.pattern.columns.offsets.diff()
+
+    @property
+    @remembered
+    def weighted_degree(self) -> Tensor:
+        """[N]: the total weight of the hyperedges that hold the node."""
+        return self.sum(self.spread(self.hyperedge_weight), per="node")
+
+    @property
+    @remembered
+    def is_weighted(self) -> bool:
+        """Whether applying the weights makes any difference."""
+        weight = self.hyperedge_weight
+        return weight.requires_grad or weight.is_meta or not bool((weight == 1).all())
+
+    def spread(self, values: Tensor, per: Per = "hyperedge") -> Tensor:
+        """[E,...] → [I,...]: give each incidence its hyperedge's value, or its node's."""
+        groups = self._groups(per)
+        return fused.spread(groups, checks.rows(values, len(groups), per))
+
+    def sum(self, values: Tensor, per: Per = "hyperedge") -> Tensor:
+        """[I,...] → [E,...], or [N,...] per node. It does not apply the weights.
+
+        Args:
+            values: One row for each incidence.
+            per: "hyperedge" or "node".
+
+        Example:
+            >>> import sheafdgl as sd, torch
+            >>> graph = sd.Hypergraph.from_hyperedges([[0, 1], [1, 2]])
+            >>> graph.sum(graph.spread(torch.tensor([1.0, 10.0])), per="node")
+            tensor([ 1., 11., 10.])
+        """
+        checks.rows(values, self.num_incidences, "incidence")
+        numbers = values.long() if values.dtype == torch.bool else values
+        return fused.group_sum(self._groups(per), numbers)
+
+    def mean(self, values: Tensor, per: Per = "hyperedge") -> Tensor:
+        """Like `sum`. The mean of nothing is zero."""
+        total = self.sum(values, per)
+        count = self.node_degree if per == "node" else self.hyperedge_size
+        return total / _along(count.clamp(min=1), total)
+
+    def max(self, values: Tensor, per: Per = "hyperedge") -> Tensor:
+        """Like `sum`. The largest of nothing is zero."""
+        groups = self._groups(per)
+        checks.rows(values, self.num_incidences, "incidence")
+        index = _along(groups.index, values).expand_as(values)
+        top = values.new_zeros(len(groups), *values.shape[1:])
+        return top.scatter_reduce(0, index, values, "amax", include_self=False)
+
+    def softmax(self, values: Tensor, per: Per = "hyperedge", weighted: bool = False) -> Tensor:
+        """[I,...] → [I,...], summing to one over each hyperedge, or over each node.
+
+        If `weighted`, it does so once multiplied by the hyperedge weights, as `Sheaf.extend` does.
+        """
+        top = self.max(values.detach(), per)
+        terms = counted = (values - self.spread(top, per)).exp()
+        if weighted:
+            counted = terms * _along(self.spread(self.hyperedge_weight.to(terms.dtype)), terms)
+        total = self.sum(counted, per)
+        return terms / self.spread(total.masked_fill(total == 0, 1), per)
+
+    def member_mean(self, values: Tensor) -> Tensor:
+        """[N,c] → [E,c]: the mean over each hyperedge's members, with no [I,c] tensor."""
+        rows = checks.rows(values, self.num_nodes, "node").to_dense().unsqueeze(1).flatten(2)
+        share = rows.new_ones(self.num_incidences, 1) / self.spread(self.hyperedge_size)[:, None]
+        means = fused.multiply(self.pattern, share, rows.to(share.dtype))
+        return means.view(self.num_hyperedges, *values.shape[1:])
+
+    def _groups(self, per: Per) -> Groups:
+        check_known(per, ("node", "hyperedge"), "per =", InvalidValueError)
+        return self.pattern.columns if per == "node" else self.pattern.rows
+
+
+def _along(column: Tensor, like: Tensor) -> Tensor:
+    return column.view(len(column), *[1] * (like.ndim - 1))
