@@ -30,8 +30,8 @@ from .protocols import Laplacian as Laplacian
 from .protocols import MakeLaplacian as MakeLaplacian
 from .registry.building import build_model as build_model
 from .runner.api import run as run
+from .runner.loading import load_results as load_results
 from .runner.results import Result as Result
-from .runner.results import load_results as load_results
 from .saved.trained import TrainedModel as TrainedModel
 from .saved.trained import load_model as load_model
 from .sheaves.energy import dirichlet_energy as dirichlet_energy

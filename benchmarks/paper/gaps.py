@@ -8,7 +8,7 @@ from scipy import stats
 
 from benchmarks.paper.scores import Score
 from sheafdgl.registry.experiment import Published
-from sheafdgl.reports.pairs import student_reach
+from sheafdgl.reports.pairs import interval_half_width
 
 PUBLISHED_RUNS = 10
 
@@ -32,7 +32,7 @@ def paired(ours: Score, other: Score) -> Gap:
     if ours.seed != other.seed:
         raise ValueError("Scores on different seeds cannot be paired.")
     gaps = [a - b for a, b in zip(ours.test, other.test, strict=False)]
-    return Gap(statistics.fmean(gaps), student_reach(gaps))
+    return Gap(statistics.fmean(gaps), interval_half_width(gaps))
 
 
 def to_published(ours: Score, published: Published) -> Gap:

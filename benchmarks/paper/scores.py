@@ -13,9 +13,10 @@ from sheafdgl.registry.experiment import Experiment
 from sheafdgl.registry.registry import bundled
 from sheafdgl.registry.resolve import resolve
 from sheafdgl.reports.charts import relative_energies
+from sheafdgl.runner.loading import read_results
 from sheafdgl.runner.planning import portable
 from sheafdgl.runner.provenance import Code, fingerprint
-from sheafdgl.runner.results import Result, read_results
+from sheafdgl.runner.results import Result
 
 ROOT = Path(__file__).parents[2]
 FILE = Path(__file__).with_name("scores.json")

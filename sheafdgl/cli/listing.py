@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from sheafdgl.cli import options
-from sheafdgl.cli.output import percent, print_table
+from sheafdgl.cli.output import print_table
 
 
 @click.command("list")
@@ -14,6 +14,7 @@ from sheafdgl.cli.output import percent, print_table
 def command(glob: str, registry: Path | None) -> None:
     """List the registry's experiments."""
     from sheafdgl.registry.registry import Registry
+    from sheafdgl.runner.results import percent
 
     print_table(
         ["Experiment", "Model", "Dataset", "Published"],

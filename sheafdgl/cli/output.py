@@ -2,13 +2,8 @@
 
 import sys
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
 import click
-
-if TYPE_CHECKING:
-    from sheafdgl.registry.experiment import Published
-    from sheafdgl.runner.results import Summary
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -22,9 +17,3 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 def note(message: str) -> None:
     click.echo(message, err=True)
-
-
-def percent(figure: "Summary | Published | None") -> str:
-    if figure is None:
-        return ""
-    return f"{100 * figure.mean:.2f}" + ("" if figure.std is None else f" ± {100 * figure.std:.2f}")

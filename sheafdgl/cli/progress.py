@@ -1,4 +1,4 @@
-"""A progress bar on standard error, and a clean exit on Ctrl-C."""
+"""Notes and a progress bar on standard error, and a clean exit on Ctrl-C."""
 
 import sys
 from collections.abc import Iterator
@@ -6,13 +6,15 @@ from contextlib import contextmanager, redirect_stdout
 from typing import TYPE_CHECKING
 
 from sheafdgl.cli.output import note
+from sheafdgl.runner.progress import Progress, device_note
+from sheafdgl.runner.progress import count as count
 
 if TYPE_CHECKING:
+    import rich.progress
     import torch
-    from rich.progress import Progress
 
 
-def progress_bar() -> "Progress":
+def progress_bar() -> "rich.progress.Progress":
     """Start it once the data is loaded, since a download draws a bar of its own."""
     from rich import progress
     from rich.console import Console
@@ -33,12 +35,29 @@ def above_bar(message: str) -> None:
     print(message, file=sys.stderr)
 
 
+class Screen(Progress):
+    def __init__(self) -> None:
+        self.bar = progress_bar()
+        self._task = self.bar.add_task("", total=1)
+
+    def say(self, message: str) -> None:
+        above_bar(message)
+
+    def show(self, share: float, label: str) -> None:
+        self.bar.start()
+        self.bar.update(self._task, completed=share, description=label)
+
+
 @contextmanager
-def working(kept: str) -> Iterator[None]:
+def working(kept: str) -> Iterator[Screen]:
     """Keep what plugins print off standard output, and on Ctrl-C say what is `kept`."""
+    screen = Screen()
     try:
         with redirect_stdout(sys.stderr):
-            yield
+            try:
+                yield screen
+            finally:
+                screen.bar.stop()
     except KeyboardInterrupt:
         note(f"Interrupted. Finished {kept} are kept: give the same command to continue.")
         raise SystemExit(130) from None
@@ -46,8 +65,4 @@ def working(kept: str) -> Iterator[None]:
 
 def announce(asked: str, device: "torch.device") -> None:
     if asked == "auto":
-        note("Running on " + ("the CPU: no GPU was found." if device.type == "cpu" else "a GPU."))
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+        note(device_note(device.type))

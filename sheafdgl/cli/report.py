@@ -1,18 +1,12 @@
 """`sheafdgl report`"""
 
-import pkgutil
 from pathlib import Path
 
 import click
 
+from sheafdgl import atomic
 from sheafdgl.cli.output import note
 
-_WRITERS = {
-    "md": "text:markdown",
-    "csv": "text:spreadsheet",
-    "latex": "latex:latex",
-    "html": "page:page",
-}
 _SUFFIXES = {".csv": "csv", ".tex": "latex", ".html": "html", ".htm": "html"}
 _SUFFIXES |= dict.fromkeys([".md", ".markdown", ".txt", ""], "md")
 
@@ -22,7 +16,7 @@ _SUFFIXES |= dict.fromkeys([".md", ".markdown", ".txt", ""], "md")
 @click.option(
     "--format",
     "kind",
-    type=click.Choice(list(_WRITERS)),
+    type=click.Choice(["md", "csv", "latex", "html"]),
     help="[default: by the suffix of --out, else md]",
 )
 @click.option(
@@ -61,18 +55,14 @@ def command(
         raise click.UsageError("--figure-format needs --figures DIR.")
     if not (kind := kind or _SUFFIXES.get(out.suffix.lower() if out else "")):
         raise click.UsageError(f"End {out} in .md, .csv, .tex or .html, or give --format.")
-    from sheafdgl import atomic
-    from sheafdgl.reports.tables import Report
-    from sheafdgl.runner.results import read_results
+    from sheafdgl.reports.comparison import Comparison
+    from sheafdgl.reports.writing import render
+    from sheafdgl.runner.loading import read_results
 
-    report = Report.of(read_results(folder), metric, baseline, only)
-    text = pkgutil.resolve_name(f"sheafdgl.reports.{_WRITERS[kind]}")(report)
-    if figures:
-        from sheafdgl.reports.charts import charts
-        from sheafdgl.reports.figures import save
-
-        for path in save(charts(report), figures, figure_format or "png"):
-            note(f"Wrote {path}")
+    comparison = Comparison.of(read_results(folder), metric, baseline, only)
+    text, drawn = render(comparison, kind, figures, figure_format or "png")
+    for path in drawn:
+        note(f"Wrote {path}")
     if out:
         atomic.write_text(out, text)
         note(f"The report is in {out}")

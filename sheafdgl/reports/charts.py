@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from sheafdgl.reports.comparison import METRICS, Comparison, field_name
 from sheafdgl.reports.layout import Cell, entry_name
-from sheafdgl.reports.tables import METRICS, Report, field_name
-from sheafdgl.runner.results import Run, natural, with_changes
+from sheafdgl.runner.loading import natural
+from sheafdgl.runner.results import Run, with_changes
 
 MOST_LINES = 10  # the colours that can be told apart
 
@@ -33,7 +34,7 @@ class Chart:
     panels: list[Panel]
 
 
-def charts(report: Report) -> Iterator[Chart]:
+def charts(report: Comparison) -> Iterator[Chart]:
     cells = [cell for cell in report.cells if cell.result.finished]
     for study, group in _grouped([c for c in cells if c.result.grid], _grid_name).items():
         for axis in dict.fromkeys(axis for cell in group for axis in cell.result.grid):

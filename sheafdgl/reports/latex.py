@@ -1,13 +1,20 @@
 """Reports as a LaTeX document, whose tables can be copied into a paper."""
 
-import unicodedata
 from dataclasses import replace
 
-from sheafdgl.reports.tables import Report, Table, Text
+from pylatexenc.latexencode import (
+    RULE_DICT,
+    UnicodeToLatexConversionRule,
+    UnicodeToLatexEncoder,
+    get_builtin_uni2latex_dict,
+)
+
+from sheafdgl.reports.comparison import Comparison, Text, TextTable
 
 _PREAMBLE = r"""\documentclass{article}
 \usepackage[margin=2cm]{geometry}
-\usepackage{booktabs,graphicx} % all that the tables need
+\usepackage[T1]{fontenc}
+\usepackage{booktabs,graphicx}
 \begin{document}
 """
 
@@ -30,36 +37,28 @@ _TABLE = r"""
 
 _MOST_LINES = 44  # with a caption, these fill a page
 
-_SYMBOLS = {char: "\\" + char for char in "#%&_{}"} | {
-    "$": r"$\$$",  # in text, it would need a font that small installations lack
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",  # after \\ or a rule, [ and * would be read as options
-    "]": "{]}",
-    "*": "{*}",
-    "±": r"$\pm$",
-    "−": "$-$",
-    "×": r"$\times$",
-    "–": "--",
-    "ß": r"\ss{}",
-    "ø": r"\o{}",
+# The library also knows scripts and symbols that need other packages, and would not compile.
+_SETTABLE = {
+    *range(0x149),
+    *range(0x14A, 0x180),
+    *range(0x391, 0x3CA),
+    *range(0x2012, 0x2027),
+    0x2212,
 }
-_SYMBOLS |= {
-    letter: f"$\\{unicodedata.name(letter).split()[-1].lower().replace('lamda', 'lambda')}$"
-    for letter in "αβγδεζηθικλμνξπρστυφχψω"
-}
-_ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc", strict=True))
+_SYMBOLS = {code: text for code, text in get_builtin_uni2latex_dict().items() if code in _SETTABLE}
+_SYMBOLS |= {ord(char): f"{{{char}}}" for char in "[]*"}  # after \\ they would be read as options
+_ENCODER = UnicodeToLatexEncoder(
+    conversion_rules=[UnicodeToLatexConversionRule(RULE_DICT, _SYMBOLS)],
+    replacement_latex_protection="braces-after-macro",
+    unknown_char_policy=lambda char: f"U+{ord(char):04X}",
+)
 
 
-def latex(report: Report) -> str:
+def latex(report: Comparison) -> str:
     return _PREAMBLE + "".join(map(_pages, report.tables)) + "\n\\end{document}\n"
 
 
-def _pages(table: Table) -> str:
+def _pages(table: TextTable) -> str:
     """A float cannot break, so the end of a long table would fall off the page."""
     step = _MOST_LINES // (2 if any(cell.aside for row in table.rows for cell in row) else 1)
     parts = (
@@ -69,7 +68,7 @@ def _pages(table: Table) -> str:
     return "\\clearpage\n".join(map(_table, parts))
 
 
-def _table(table: Table) -> str:
+def _table(table: TextTable) -> str:
     columns = "l" * table.labels + "r" * (len(table.header) - table.labels)
     lines = []
     for row in table.rows:
@@ -90,15 +89,4 @@ def _cell(cell: Text) -> str:
 
 def escape(text: str) -> str:
     """Plain ASCII that any LaTeX sets as `text`. What it has no glyph for shows as a code point."""
-    return "".join(map(_character, unicodedata.normalize("NFC", " ".join(text.split()))))
-
-
-def _character(char: str) -> str:
-    if char in _SYMBOLS:
-        return _SYMBOLS[char]
-    if " " <= char <= "~":
-        return char
-    letter, *marks = list(unicodedata.normalize("NFD", char))
-    if letter.isascii() and len(marks) == 1 and marks[0] in _ACCENTS:
-        return f"\\{_ACCENTS[marks[0]]}{{{letter}}}"
-    return f"U+{ord(char):04X}"
+    return _ENCODER.unicode_to_latex(" ".join(text.split()))

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from sheafdgl.registry import grids
-from sheafdgl.runner.results import Result, natural, with_changes
+from sheafdgl.runner.loading import natural
+from sheafdgl.runner.results import Result, with_changes
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,8 +4,8 @@ from base64 import b64encode
 from html import escape
 
 from sheafdgl.reports.charts import Chart, charts
+from sheafdgl.reports.comparison import Comparison, Text, TextTable
 from sheafdgl.reports.figures import draw
-from sheafdgl.reports.tables import Report, Table, Text
 
 _STYLE = """
 body { max-width: 60rem; margin: 3rem auto; padding: 0 1.25rem; color: #1a1a1a; background: #fff;
@@ -29,7 +29,7 @@ section { break-inside: avoid }
 """
 
 
-def page(report: Report) -> str:
+def page(report: Comparison) -> str:
     sections = [*map(_table, report.tables), *map(_figure, charts(report))]
     return (
         '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
@@ -41,7 +41,7 @@ def page(report: Report) -> str:
     )
 
 
-def _provenance(report: Report) -> str:
+def _provenance(report: Comparison) -> str:
     results = [cell.result for cell in report.cells]
     versions = [
         f"{name} {' and '.join(sorted({str(r.environment.get(name)) for r in results}))}"
@@ -53,7 +53,7 @@ def _provenance(report: Report) -> str:
     )
 
 
-def _table(table: Table) -> str:
+def _table(table: TextTable) -> str:
     def row(tag: str, cells: list[str]) -> str:
         tags = [f'{tag} class="name"' if n < table.labels else tag for n in range(len(cells))]
         inner = "".join(f"<{t}>{cell}</{tag}>" for t, cell in zip(tags, cells, strict=True))

@@ -39,7 +39,7 @@ def compare(cells: Sequence[Cell], metric: str, baseline: str | None) -> dict[Ce
     return {cell: _difference(cell, other, metric) for cell, other in found.items() if other}
 
 
-def student_reach(gaps: Sequence[float]) -> float:
+def interval_half_width(gaps: Sequence[float]) -> float:
     """Half the width of the 95% interval of the mean of two or more gaps."""
     return float(stdtrit(len(gaps) - 1, 0.975)) * statistics.stdev(gaps) / math.sqrt(len(gaps))
 
@@ -73,7 +73,7 @@ def _difference(cell: Cell, baseline: Cell, metric: str) -> Difference:
     gaps = [ours[split] - theirs[split] for split in ours if split in theirs]
     mean, interval = statistics.fmean(gaps) if gaps else None, None
     if mean is not None and len(gaps) > 1:
-        reach = student_reach(gaps)
+        reach = interval_half_width(gaps)
         interval = mean - reach, mean + reach
     return Difference(baseline, len(gaps), mean, interval, sum(gap > 0 for gap in gaps))
 

@@ -5,15 +5,15 @@ import io
 import re
 from typing import Any
 
+from sheafdgl.reports.comparison import Comparison, Text, TextTable, field_name, seconds_per_run
 from sheafdgl.reports.layout import Cell
-from sheafdgl.reports.tables import Report, Table, Text, field_name, seconds_per_run
 
 
-def markdown(report: Report) -> str:
+def markdown(report: Comparison) -> str:
     return "\n".join(map(_markdown_table, report.tables))
 
 
-def _markdown_table(table: Table) -> str:
+def _markdown_table(table: TextTable) -> str:
     rows = [list(map(_escape, table.header)), *(list(map(_markdown_cell, r)) for r in table.rows)]
     widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
     rule = ["-" * (w - 1) + ("-" if n < table.labels else ":") for n, w in enumerate(widths)]
@@ -39,17 +39,19 @@ def _escape(text: str) -> str:
     return re.sub(markup, r"\\\g<0>", " ".join(text.split()))
 
 
-def spreadsheet(report: Report) -> str:
+def spreadsheet(report: Comparison) -> str:
     """A row for each result, with scores as fractions."""
+    from sheafdgl.io.formulas import guard
+
     rows = [_csv_row(report, cell) for cell in report.cells]
     text = io.StringIO()
     writer = csv.DictWriter(text, list(rows[0]), lineterminator="\n")
     writer.writeheader()
-    writer.writerows({key: _as_text(value) for key, value in row.items()} for row in rows)
+    writer.writerows({key: guard(value) for key, value in row.items()} for row in rows)
     return text.getvalue()
 
 
-def _csv_row(report: Report, cell: Cell) -> dict[str, Any]:
+def _csv_row(report: Comparison, cell: Cell) -> dict[str, Any]:
     result, gap = cell.result, report.differences.get(cell)
     test, valid = (result.summary(field_name(part, report.metric)) for part in ("test", "valid"))
     published = result.published if report.metric == "accuracy" else None
@@ -75,9 +77,3 @@ def _csv_row(report: Report, cell: Cell) -> dict[str, Any]:
         "difference_low": low,
         "difference_high": high,
     }
-
-
-def _as_text(value: Any) -> Any:
-    """A spreadsheet takes text that begins like a formula for one, unless a quote comes first."""
-    risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{value}" if risky else value

@@ -8,16 +8,12 @@ from typing import Any
 from sheafdgl.data.dataset import Dataset
 from sheafdgl.data.loading import Folder
 from sheafdgl.errors import ConfigError
-from sheafdgl.plugin_system.catalog import Paths, as_paths
-from sheafdgl.registry.registry import Registry
+from sheafdgl.plugin_system.catalog import Paths
 from sheafdgl.runner.planning import plan
-from sheafdgl.runner.provenance import Code
 from sheafdgl.runner.results import Result
 from sheafdgl.runner.runner import Runner
-from sheafdgl.runner.store import Store, check_writable
 from sheafdgl.runner.study import Study
-from sheafdgl.runner.workers import Here
-from sheafdgl.training.devices import choose_device
+from sheafdgl.runner.workspace import Workspace
 
 
 def run(
@@ -33,32 +29,39 @@ def run(
     debug: bool = False,
     **settings: Any,
 ) -> Result:
-    """Run one experiment, or a model on `dataset=`, which may be a name or a `Dataset`.
+    """Run one experiment, or a model on a dataset, in this process.
 
-    `settings` override the registry's. Only if `out` names a folder is the result written, and
-    are finished runs stored there and reused; `force` does them again.
+    A run whose loss becomes NaN is marked failed, and any other exception is raised.
+
+    Args:
+        name: An experiment or a model in the registry.
+        registry: The registry's file. By default `./registry.toml`, else the bundled one.
+        plugins: Python files of plugins.
+        data_dir: Where to look for datasets before downloading.
+        out: A folder for the result, in which finished runs are stored and reused.
+        force: Do finished runs again.
+        save_models: Keep the best model of each run under `out`.
+        device: "auto", "cpu" or "cuda:K".
+        debug: Name the first module whose output is not finite, and raise.
+        **settings: These override the registry's. `dataset` may be a name or a `Dataset`.
+
+    Example:
+        >>> import sheafdgl as sd
+        >>> result = sd.run("sheaf-hypergnn", dataset="karate", runs=2, epochs=5)
+        >>> result.label, len(result.finished)
+        ('sheaf-hypergnn [dataset=karate, epochs=5, runs=2]', 2)
     """
     if save_models and out is None:
         raise ConfigError("save_models needs a folder to save them in. Give out= too.")
-    listed = Registry.find(registry)
-    code = Code([*listed.plugin_files, *as_paths(plugins)])
-    experiment = listed.model(name)
+    folder = None if out is None else Path(out)
+    workspace = Workspace(registry, plugins, data_dir, folder, device, force, debug)
+    experiment = workspace.listed.model(name)
     data = settings.get("dataset") if isinstance(settings.get("dataset"), Dataset) else None
     if data is not None:
         settings["dataset"], experiment = None, replace(experiment, published=None)
-    (planned,) = plan([experiment.with_settings(settings, "sheafdgl.run")], code.catalog)
+    (planned,) = plan([experiment.with_settings(settings, "sheafdgl.run")], workspace.code.catalog)
     if data is not None:
         changes = {**planned.changes, "dataset": f"data-{data.checksum()[:8]}"}
         planned = replace(planned, changes=changes)
-
-    runner = Runner(code.catalog, choose_device(device), data_dir, data, debug)
-    study = Study(code, runner, None if out is None else Store(Path(out)), force, save_models)
-    if study.store:
-        check_writable(study.store.out)
-    study.add([planned])
-    for _ in study.run(Here(lambda task: runner.run(planned.config, task.k, save_models))):
-        pass
-    result = study.result(study.entries[0])
-    if study.store:
-        result.save(study.store.out)
-    return result
+        workspace.runner = replace(workspace.runner, data=data)
+    return Study(workspace, [planned], save_models).run(Runner.run)[0]

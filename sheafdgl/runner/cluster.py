@@ -5,18 +5,16 @@ import os
 import socket
 import sys
 import tempfile
+from concurrent.futures import Future
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import urlsplit
 
 from sheafdgl.errors import ConfigError
-from sheafdgl.runner import remote
-from sheafdgl.runner.workers import Outcome
-
-if TYPE_CHECKING:
-    from sheafdgl.runner.study import Study, Task
+from sheafdgl.runner.provenance import Code
+from sheafdgl.runner.remote import Order
 
 # For each plugin file, its name, and the relative path and text of it and of what it imports.
 Parcel = tuple[tuple[str, tuple[tuple[str, bytes], ...]], ...]
@@ -25,7 +23,7 @@ Parcel = tuple[tuple[str, tuple[tuple[str, bytes], ...]], ...]
 class Cluster:
     """Each run is a Ray task with one CPU, and one GPU if the device asks for it."""
 
-    def __init__(self, address: str, device: str, jobs: int | None = None) -> None:
+    def __init__(self, address: str, device: str, jobs: int | None, code: Code) -> None:
         if device not in ("auto", "cpu", "cuda"):
             raise ConfigError(f"Ray chooses the GPU. Use --device auto, cpu or cuda, not {device}.")
         self._ray = ray = _connect(address)
@@ -36,29 +34,20 @@ class Cluster:
         self._resource = "GPU" if has_gpus and device != "cpu" else "CPU"
         self._fulfil = ray.remote(num_gpus=int(self._resource == "GPU"), max_retries=0)(_fulfil)
         self._jobs = jobs
-        self._running: dict[Any, Task] = {}
-        self._parcel: Parcel | None = None
+        self._parcel = tuple(
+            (path.name, tuple((name, file.read_bytes()) for name, file in code.files(path).items()))
+            for path in code.catalog.files
+        )
 
     @property
     def size(self) -> int:
         return self._jobs or max(1, int(self._ray.cluster_resources().get(self._resource, 1)))
 
-    def start(self, study: "Study", task: "Task") -> None:
-        if self._parcel is None:
-            self._parcel = tuple(
-                (path.name, tuple((n, p.read_bytes()) for n, p in study.code.files(path).items()))
-                for path in study.code.catalog.files
-            )
-        self._running[self._fulfil.remote(study.order(task), self._parcel)] = task
+    def submit(self, order: Order) -> Future[Any]:
+        return self._fulfil.remote(order, self._parcel).future()
 
-    def wait(self) -> tuple["Task", Outcome]:
-        (ended,), _ = self._ray.wait(list(self._running))
-        task = self._running.pop(ended)
-        try:
-            return task, self._ray.get(ended)
-        except self._ray.exceptions.RayError as error:
-            reason = str(getattr(error, "cause", error)).strip().partition("\n")[0]
-            return task, Outcome.failure(task.seed, f"Ray lost the run: {reason}")
+    def explain_loss(self, error: BaseException) -> str:
+        return "Ray lost the run: " + str(getattr(error, "cause", error)).strip().partition("\n")[0]
 
     def close(self) -> None:
         self._ray.shutdown()  # which ends this command's tasks, and leaves the cluster up
@@ -85,14 +74,14 @@ def _connect(address: str) -> Any:
     return ray
 
 
-def _fulfil(order: remote.Order, parcel: Parcel) -> Outcome:
+def _fulfil(order: Order, parcel: Parcel) -> Any:
     folder = order.setup.data_dir
     setup = replace(
         order.setup,
         plugin_files=_unpack(parcel)[0],
         data_dir=folder if folder and folder.is_dir() else None,
     )
-    return remote.fulfil(replace(order, setup=setup))
+    return replace(order, setup=setup)()
 
 
 @cache

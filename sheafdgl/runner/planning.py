@@ -3,10 +3,9 @@
 import warnings
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
-from pydantic_core import PydanticSerializationError, to_jsonable_python
+from pydantic_core import to_jsonable_python
 
 from sheafdgl import limits
 from sheafdgl.errors import ConfigError, SheafWarning
@@ -15,7 +14,7 @@ from sheafdgl.registry import grids
 from sheafdgl.registry.config import Config
 from sheafdgl.registry.experiment import Experiment, Published
 from sheafdgl.registry.resolve import published_figure, resolve
-from sheafdgl.runner.provenance import Code, hash_file, library_versions
+from sheafdgl.runner.provenance import Code
 from sheafdgl.runner.results import flatten, with_changes
 from sheafdgl.settings import Choice
 
@@ -80,10 +79,13 @@ def differences(planned: Sequence[Planned]) -> dict[str, list[str]]:
     return {key: values for key, values in columns.items() if len(set(values)) > 1}
 
 
-def portable(config: Config, code: Code, keep: Container[str] = ()) -> dict[str, Any]:
+def portable(
+    config: Config, code: Code, keep: Container[str] = (), exclude_defaults: bool = False
+) -> dict[str, Any]:
     """The settings as JSON. Options at their defaults, which may be any object, are left out.
 
-    `keep` holds the dotted keys of those to write out anyway.
+    `keep` holds the dotted keys of those to write out anyway. `exclude_defaults` leaves out
+    settings at their defaults too.
     """
     lean = {}
     for plugin in code.plugins(config):
@@ -93,31 +95,9 @@ def portable(config: Config, code: Code, keep: Container[str] = ()) -> dict[str,
             if f"{plugin.kind}.{key}" in keep or not _same(value, plugin.options[key].default)
         }
         lean[plugin.kind] = Choice(name=plugin.name, **given)
-    return config.model_copy(update=lean).model_dump(mode="json")
+    return config.model_copy(update=lean).model_dump(mode="json", exclude_defaults=exclude_defaults)
 
 
 def _same(value: Any, default: Any) -> bool:
     plain = type(value) is type(default) and isinstance(value, str | int | float)
     return value is default or (plain and value == default)
-
-
-def recipe(config: Config, code: Code) -> dict[str, Any] | None:
-    """All that decides a run's numbers, but for its seed and data. None if that cannot be known."""
-    plugins = code.plugins(config)
-    if not code.vouches_for(plugins):
-        return None
-    try:
-        settings = portable(config, code)
-    except (PydanticSerializationError, TypeError):  # an option is an object made in Python
-        return None
-    return {
-        "settings": {k: v for k, v in settings.items() if k not in ("model", "runs", "seed")},
-        "code": {kind: source.sha256 for kind, source in code.sources(config).items()},
-        "files": {
-            f"{plugin.kind}.{name}": hash_file(value)
-            for plugin in plugins
-            for name, value in getattr(config, plugin.kind).options.items()
-            if plugin.kind != "dataset" and isinstance(value, Path) and value.is_file()
-        },
-        "libraries": library_versions(),
-    }

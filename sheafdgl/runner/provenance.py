@@ -92,6 +92,17 @@ class Code:
             )
         return edited is None
 
+    def describe(self, plugins: Iterable[tuple[str, str]]) -> tuple[tuple[str, str | None], ...]:
+        """What must agree between two processes for them to compute the same numbers."""
+        described = {"the code of sheafdgl": self.source().sha256}
+        for kind, name in plugins:
+            plugin = self.catalog.get(kind, name)
+            plugin.load()  # now, so that a later edit cannot come between its hash and its import
+            described[f"the code of the {kind} {name!r}"] = self.source(plugin).sha256
+        for name, number in library_versions().items():
+            described[f"the version of {name}"] = number.partition("+")[0]  # +cpu and +cu126 agree
+        return tuple(described.items())
+
     def _unit(self, origin: str) -> _Unit:
         if origin not in self._units:
             unit = self._read(origin)

@@ -4,7 +4,7 @@ import hashlib
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path
 
@@ -18,7 +18,6 @@ from sheafdgl.plugin_system.blame import culprit
 from sheafdgl.plugin_system.catalog import Catalog
 from sheafdgl.registry.config import Config
 from sheafdgl.runner.results import Run
-from sheafdgl.runner.workers import Outcome
 from sheafdgl.saved.trained import TrainedModel
 from sheafdgl.spectra.layers import layer_energies
 from sheafdgl.training import devices
@@ -26,6 +25,13 @@ from sheafdgl.training.loop import Epoch, Trained, train
 from sheafdgl.training.metrics import score
 
 OnEpoch = Callable[[Epoch], None] | None
+
+
+@dataclass(frozen=True)
+class Attempt:
+    run: Run
+    model: dict[str, bytes] = field(default_factory=dict)  # the files of the saved model
+    mistaken: bool = False  # whether it failed by the user's mistake, which stops the other runs
 
 
 @dataclass(frozen=True)
@@ -59,7 +65,7 @@ class Runner:
 
     def run(
         self, config: Config, k: int, save_model: bool = False, on_epoch: OnEpoch = None
-    ) -> Outcome:
+    ) -> Attempt:
         """Run k. If its training cannot go on it is marked failed, and other faults are raised."""
         data, split = self.load(config, k)
         if len(split.train) and not len(split.test):
@@ -83,11 +89,11 @@ class Runner:
             run.status, run.error, run.failed_epoch = "failed", str(error), error.epoch
         run.seconds = time.perf_counter() - start
         run.peak_memory_bytes = devices.peak_memory(self.device)
-        return Outcome(run, _model_files(trained, data) if trained and save_model else {})
+        return Attempt(run, _model_files(trained, data) if trained and save_model else {})
 
     def attempt(
         self, config: Config, k: int, save_model: bool = False, on_epoch: OnEpoch = None
-    ) -> Outcome:
+    ) -> Attempt:
         """`run`, but whatever goes wrong is handed back, unless we are debugging."""
         try:
             return self.run(config, k, save_model, on_epoch)
@@ -95,8 +101,7 @@ class Runner:
             if self.debug:
                 raise
             run = Run(seed=config.seeds[k], status="failed", error=explain(error))
-            mistaken = isinstance(error, ConfigError | DataError)
-            return Outcome(run, mistake=ConfigError(str(error)) if mistaken else None)
+            return Attempt(run, mistaken=isinstance(error, ConfigError | DataError))
 
 
 @cache

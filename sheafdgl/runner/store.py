@@ -1,31 +1,26 @@
 """Finished runs on disk, each under a key that changes with whatever could change its numbers."""
 
-import shutil
 import tempfile
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from filelock import BaseFileLock, FileLock, Timeout
-from pydantic import BaseModel, Field
+from filelock import FileLock, Timeout
+from pydantic import Field
 
 from sheafdgl import atomic
 from sheafdgl.errors import DataError, SheafError, warn
-from sheafdgl.runner.results import MODELS, NewerFormatError, Run, read_record, write_record
+from sheafdgl.formats import Format, NewerFormatError
+from sheafdgl.runner.keys import Key
+from sheafdgl.runner.records import MODELS, Record
+from sheafdgl.runner.results import Run
 
 
-@dataclass(frozen=True)
-class Key:
-    recipe: str  # the hash of the settings, the code and the libraries' versions
-    seed: int
-    data: str  # the hash of the dataset and the split
+class StoredRun(Record):
+    stored_as = Format("sheafdgl.run")
 
-    def __str__(self) -> str:
-        return f"{self.recipe}-{self.seed}-{self.data}"
-
-
-class StoredRun(BaseModel):
     format: Literal["sheafdgl.run"] = "sheafdgl.run"
     version: Literal[1] = 1
     recipe: dict[str, Any]
@@ -45,7 +40,7 @@ class Store:
     def get(self, key: Key, with_model: bool = False) -> Run | None:
         path = self._path(key, ".json")
         try:
-            stored = read_record(path, StoredRun) if path.is_file() else None
+            stored = StoredRun.read(path) if path.is_file() else None
         except NewerFormatError:
             raise
         except DataError as error:
@@ -59,40 +54,32 @@ class Store:
         return stored.run if saved or not with_model else None
 
     def put(self, key: Key, recipe: dict[str, Any], run: Run, model_files: list[str]) -> None:
-        write_record(
-            self._path(key, ".json"), StoredRun(recipe=recipe, run=run, model_files=model_files)
-        )
+        StoredRun(recipe=recipe, run=run, model_files=model_files).write(self._path(key, ".json"))
 
     def put_model(self, name: str, files: Mapping[str, bytes]) -> Path:
-        folder = self.out / MODELS / name
-        try:
+        with atomic.replacing_folder(folder := self.out / MODELS / name) as scratch:
             for file, content in files.items():
-                with atomic.replacing(folder / file) as scratch:
-                    scratch.write_bytes(content)
-        except BaseException:
-            shutil.rmtree(folder, ignore_errors=True)
-            raise
+                (scratch / file).write_bytes(content)
         return folder
 
-    def claim(self, key: Key) -> BaseFileLock | None:
-        """A lock on doing this run, or None while another command is doing it."""
-        return try_lock(self._path(key, ".lock"))
+    def claim(self, key: Key, until: ExitStack) -> bool:
+        """Lock this run, unless another command is doing it."""
+        return try_lock(self._path(key, ".lock"), until)
 
     def _path(self, key: Key, suffix: str) -> Path:
         return self.out / ".runs" / key.recipe / f"{key.seed}-{key.data}{suffix}"
 
 
-def try_lock(path: Path) -> BaseFileLock | None:
+def try_lock(path: Path, until: ExitStack) -> bool:
     """The system lets go of such a lock when its process dies, however that happens."""
-    lock = FileLock(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        lock.acquire(blocking=False)
+        until.enter_context(FileLock(path).acquire(blocking=False))
     except Timeout:
-        return None
+        return False
     except OSError as error:
         raise SheafError(f"Cannot write {path}: {error.strerror}.") from None
-    return lock
+    return True
 
 
 def check_writable(folder: Path) -> None:

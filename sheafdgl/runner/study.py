@@ -1,25 +1,27 @@
 """Doing the runs of several experiments that are not done yet, and recording each at once."""
 
-import os
 import time
 import uuid
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from functools import cached_property
-from pathlib import Path
+from functools import partial
 from typing import Any
 
-from sheafdgl.errors import SheafError, warn
-from sheafdgl.runner import remote
-from sheafdgl.runner.planning import Planned, portable, recipe
+from sheafdgl.errors import ConfigError, SheafError
+from sheafdgl.runner import keys
+from sheafdgl.runner.dispatch import Dispatcher
+from sheafdgl.runner.keys import Key, short_hash
+from sheafdgl.runner.planning import Planned
 from sheafdgl.runner.preflight import Facts, Preflight
-from sheafdgl.runner.provenance import Code, environment, fingerprint
-from sheafdgl.runner.results import Result, Run
-from sheafdgl.runner.runner import Runner
-from sheafdgl.runner.store import Key, Store
-from sheafdgl.runner.workers import Outcome, Pool
+from sheafdgl.runner.progress import count
+from sheafdgl.runner.provenance import environment
+from sheafdgl.runner.remote import Lost
+from sheafdgl.runner.results import Result, Run, percent
+from sheafdgl.runner.runner import Attempt, Runner
+from sheafdgl.runner.store import Store, check_writable
+from sheafdgl.runner.workspace import Workspace
 
 
 @dataclass(eq=False)
@@ -27,7 +29,7 @@ class Entry:
     """An experiment, and its runs so far by their number."""
 
     planned: Planned
-    recipe: dict[str, Any] | None  # None if its runs cannot be stored
+    recipes: list[keys.Recipe]  # ours, then the release's; none if its runs cannot be stored
     runs: dict[int, Run] = field(default_factory=dict)
 
     @property
@@ -36,7 +38,7 @@ class Entry:
 
 
 @dataclass(frozen=True, eq=False)
-class Task:
+class Job:
     """Run k of an experiment."""
 
     entry: Entry
@@ -47,145 +49,162 @@ class Task:
     def seed(self) -> int:
         return self.entry.planned.config.seeds[self.k]
 
-    @cached_property
-    def key(self) -> Key | None:
-        if self.entry.recipe is None or self.facts is None:
-            return None
-        return Key(_short(self.entry.recipe), self.seed, _short(self.facts.checksums))
+    @property
+    def label(self) -> str:
+        return f"{self.entry.planned.label}, seed {self.seed}"
+
+    @property
+    def keys(self) -> list[Key]:
+        """It is stored under the first, and looked for under each."""
+        data = short_hash(self.facts.checksums) if self.facts else None
+        return [Key(short_hash(recipe), self.seed, data) for recipe in self.entry.recipes if data]
 
 
-@dataclass
 class Study:
-    code: Code
-    runner: Runner
-    store: Store | None = None  # without one, nothing is read or written
-    force: bool = False
-    save_models: bool = False
-    device: str = "auto"  # as the user named it, for each worker to choose by
-    entries: list[Entry] = field(default_factory=list)
-    tasks: list[Task] = field(default_factory=list)  # the runs to do
+    """Making one finds which runs are stored, and checks the data and models of the others.
 
-    def add(self, planned: Sequence[Planned], dry: bool = False, local: bool = True) -> None:
-        """Find which runs are stored, and check the data and models of the others.
+    If `dry`, data is loaded only where a run may be stored, and nothing is written.
+    """
 
-        If `dry`, data is loaded only where a run may be stored. `local` runs use our memory.
-        """
-        preflight = Preflight(self.runner)
-        for item in planned:
-            entry = Entry(item, recipe(item.config, self.code) if self.store else None)
-            known = self.store and entry.recipe and self.store.knows(_short(entry.recipe))
-            look = known if dry else self.store
-            try:
-                tasks = [
-                    Task(entry, k, preflight.facts(item.config, k) if look else None)
-                    for k in range(item.config.runs)
-                ]
-                tasks = [task for task in tasks if not self._reuse(task)]
-                if tasks and tasks[0].facts and not dry:
-                    self._check(preflight, item, tasks[0].facts, local)
-            except SheafError as error:
-                error.args = (f"{item.label}: {error}",)
-                raise
-            self.entries.append(entry)
-            self.tasks += tasks
+    def __init__(
+        self,
+        workspace: Workspace,
+        planned: Sequence[Planned],
+        save_models: bool = False,
+        dry: bool = False,
+    ) -> None:
+        self._workspace, self._save_models, self._progress = (
+            workspace,
+            save_models,
+            workspace.progress,
+        )
+        self._store = Store(workspace.out) if workspace.out else None
+        self._preflight = Preflight(workspace.runner)
+        self._jobs: list[Job] = []  # the runs to do
+        self._ended = 0
+        if self._store and not dry:
+            check_writable(self._store.out)
+        self.entries = [self._add(item, dry) for item in planned]
+        done = [run for entry in self.entries for run in entry.runs.values()]
+        released = sum(bool(run.release) for run in done)
+        self._progress.say(
+            f"{count(len(planned), 'experiment')}: {count(len(self._jobs), 'run')} to do"
+            + f", {len(done):,} already done" * bool(done)
+            + f" ({released:,} by sheafdgl {keys.RELEASE}; --force does them again)"
+            * bool(released)
+            + "."
+        )
 
-    def run(self, pool: Pool) -> Iterator[Task]:
-        """Yield each task as it ends. One that another command is doing is put off, then reused."""
-        waiting, claims = deque(self.tasks), dict[Task, ExitStack]()
+    def run(self, attempt: Callable[..., Attempt] = Runner.attempt) -> list[Result]:
+        """Each result is written as its last run ends. `Runner.run` as `attempt` raises faults."""
+        results = {entry: self._result(entry) for entry in self.entries if not entry.missing}
+        for job in self._do(attempt) if self._jobs else ():
+            self._ended += 1
+            self._progress.show(self._ended / len(self._jobs), job.label)
+            if error := job.entry.runs[job.k].error:
+                self._progress.say(f"{job.label} failed: {error}")
+            if not job.entry.missing:
+                results[job.entry] = self._result(job.entry)
+        return [results[entry] for entry in self.entries]
+
+    def _add(self, item: Planned, dry: bool) -> Entry:
+        config, code, store = item.config, self._workspace.code, self._store
+        recipe = keys.recipe(config, code) if store else None
+        entry = Entry(item, [recipe, keys.as_released(recipe, config, code)] if recipe else [])
+        look = store and (not dry or any(store.knows(short_hash(r)) for r in entry.recipes))
         try:
-            while waiting or claims:
+            facts = [self._preflight.facts(config, k) if look else None for k in range(config.runs)]
+            jobs = [job for k, f in enumerate(facts) if not self._reuse(job := Job(entry, k, f))]
+            if jobs and jobs[0].facts and not dry:
+                self._check(item, jobs[0].facts)
+        except SheafError as error:
+            error.args = (f"{item.label}: {error}",)
+            raise
+        self._jobs += jobs
+        return entry
+
+    def _check(self, item: Planned, facts: Facts) -> None:
+        code = self._workspace.code
+        if not self._workspace.ray:
+            self._preflight.check_memory(item.config, facts)
+        # A user's own model is built only inside a run, where a crash costs no more than that.
+        if not any(code.from_file(p) for p in code.plugins(item.config) if p.kind != "dataset"):
+            self._preflight.check_model(item.config, facts)
+
+    def _do(self, attempt: Callable[..., Attempt]) -> Iterator[Job]:
+        """Yield each job as it ends. One that another command is doing is put off, then reused."""
+        self._workspace.prepare()
+        configs = [entry.planned.config for entry in self.entries]
+        work = Dispatcher[tuple[Job, ExitStack], Attempt](self._workspace, configs)
+        waiting = deque(self._jobs)
+        with ExitStack() as claims:
+            while waiting or work.under_way:
                 for _ in range(len(waiting)):
-                    if len(claims) >= pool.size:
+                    if not work.has_room:
                         break
-                    task = waiting.popleft()
-                    if (claim := self._claim(task)) is None:
-                        waiting.append(task)
-                    elif self._reuse(task):
+                    job, claim = waiting.popleft(), ExitStack()
+                    if self._store and job.keys and not self._store.claim(job.keys[0], claim):
+                        waiting.append(job)
+                        continue
+                    claims.push(claim)
+                    if self._reuse(job):
                         claim.close()
-                        yield task
+                        yield job
                     else:
-                        claims[task] = claim
-                        pool.start(self, task)
-                if claims:
-                    task, outcome = pool.wait()
-                    with claims.pop(task):
-                        self._record(task, outcome)
-                    yield task
+                        watch = None if work.pool else partial(self._show_epoch, job)
+                        do = partial(attempt, k=job.k, save_model=self._save_models, on_epoch=watch)
+                        work.start((job, claim), job.entry.planned.config, do)
+                if work.under_way:
+                    (job, claim), answer = work.wait()
+                    with claim:
+                        self._record(job, answer)
+                    yield job
                 elif waiting:
                     time.sleep(0.2)
-        finally:
-            for claim in claims.values():
-                claim.close()
 
-    def result(self, entry: Entry) -> Result:
+    def _show_epoch(self, job: Job, epoch: Any) -> None:
+        done = self._ended + epoch.epoch / job.entry.planned.config.epochs
+        self._progress.show(done / len(self._jobs), job.label)
+
+    def _reuse(self, job: Job) -> bool:
+        for key in job.keys if not self._workspace.force else []:
+            if self._store and (run := self._store.get(key, self._save_models)):
+                run.release = None if key == job.keys[0] else keys.RELEASE
+                job.entry.runs[job.k] = run
+                return True
+        return False
+
+    def _record(self, job: Job, attempt: Attempt | Lost) -> None:
+        if isinstance(attempt, Lost):
+            attempt = Attempt(Run(seed=job.seed, status="failed", error=attempt.reason))
+        if attempt.mistaken:
+            raise ConfigError(f"{job.entry.planned.label}: {attempt.run.error}")
+        run = job.entry.runs[job.k] = attempt.run
+        if self._store is None or run.status == "failed":
+            return
+        # A dataset that ignores its seed, or a file edited meanwhile, gives other data each time.
+        as_keyed = job.facts and job.facts.checksums == (run.data_checksum, run.split_checksum)
+        key = job.keys[0] if job.keys and as_keyed else None
+        if attempt.model:
+            run.saved_model = str(self._store.put_model(str(key or uuid.uuid4()), attempt.model))
+        if key:
+            self._store.put(key, job.entry.recipes[0], run, list(attempt.model))
+
+    def _result(self, entry: Entry) -> Result:
         planned = entry.planned
-        return Result(
+        result = Result(
             name=planned.name,
             changes=dict(planned.changes),
             grid=dict(planned.grid),
             config=planned.config.to_json(),
             published=planned.published,
             runs=[entry.runs[k] for k in range(planned.config.runs)],
-            code=self.code.sources(planned.config),
+            code=self._workspace.code.sources(planned.config),
             environment=environment(),
         )
-
-    def order(self, task: Task) -> remote.Order:
-        return remote.Order(self._setup, portable(task.entry.planned.config, self.code), task.k)
-
-    @cached_property
-    def _setup(self) -> remote.Setup:
-        used = (p for entry in self.entries for p in self.code.plugins(entry.planned.config))
-        plugins = tuple(dict.fromkeys((plugin.kind, plugin.name) for plugin in used))
-        data_dir = self.runner.data_dir or os.environ.get("SHEAFDGL_DATA")
-        return remote.Setup(
-            self.code.catalog.files,
-            plugins,
-            remote.describe(self.code, plugins),
-            Path(data_dir).expanduser().resolve() if data_dir else None,
-            self.device,
-            self.save_models,
-        )
-
-    def _check(self, preflight: Preflight, item: Planned, facts: Facts, local: bool) -> None:
-        if local:
-            preflight.check_memory(item.config, facts)
-        # A user's own model is built only inside a run, where a crash costs no more than that.
-        parts = (plugin for plugin in self.code.plugins(item.config) if plugin.kind != "dataset")
-        if not any(map(self.code.from_file, parts)):
-            preflight.check_model(item.config, facts)
-
-    def _claim(self, task: Task) -> ExitStack | None:
-        claim = ExitStack()
-        if self.store and task.key:
-            if (lock := self.store.claim(task.key)) is None:
-                return None
-            claim.callback(lock.release)
-        return claim
-
-    def _reuse(self, task: Task) -> bool:
-        if self.force or self.store is None or task.key is None:
-            return False
-        if run := self.store.get(task.key, self.save_models):
-            task.entry.runs[task.k] = run
-        return run is not None
-
-    def _record(self, task: Task, outcome: Outcome) -> None:
-        for message in outcome.warnings:
-            warn(message)
-        if outcome.mistake:
-            raise type(outcome.mistake)(f"{task.entry.planned.label}: {outcome.mistake}")
-        run = task.entry.runs[task.k] = outcome.run
-        if self.store is None or run.status == "failed":
-            return
-        # A dataset that ignores its seed, or a file edited meanwhile, gives other data each time.
-        as_keyed = task.facts and task.facts.checksums == (run.data_checksum, run.split_checksum)
-        key = task.key if as_keyed else None
-        if outcome.model:
-            run.saved_model = str(self.store.put_model(str(key or uuid.uuid4()), outcome.model))
-        if key and task.entry.recipe:
-            self.store.put(key, task.entry.recipe, run, list(outcome.model))
-
-
-def _short(value: Any) -> str:
-    return fingerprint(value)[:20]
+        if self._store:
+            score = percent(result.test_accuracy) or "no run finished"
+            self._progress.say(
+                f"{result.label}: {score}, written to {result.save(self._store.out)}"
+            )
+        return result

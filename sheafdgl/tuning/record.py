@@ -1,14 +1,15 @@
 """A tuning study on disk, and the registry entry that it arrives at."""
 
-import json
-import re
-from collections.abc import Mapping
 from typing import Any, Literal
 
+import tomlkit
 from pydantic import BaseModel, Field
 
+from sheafdgl.formats import Format
+from sheafdgl.registry import grids
 from sheafdgl.registry.config import Config
 from sheafdgl.registry.experiment import Experiment
+from sheafdgl.runner.records import Record
 from sheafdgl.runner.results import Source
 from sheafdgl.settings import Choice
 
@@ -22,8 +23,15 @@ class Trial(BaseModel):
     seconds: float = 0.0
     error: str | None = None
 
+    def __str__(self) -> str:
+        outcome = self.status if self.score is None else f"{100 * self.score:.2f}"
+        line = f"Trial {self.number + 1}: {outcome}  {' '.join(grids.labels(self.settings))}"
+        return f"{line}\n  {self.error}" if self.error else line
 
-class Tuning(BaseModel):
+
+class Tuning(Record):
+    stored_as = Format("sheafdgl.tuning")
+
     format: Literal["sheafdgl.tuning"] = "sheafdgl.tuning"
     version: Literal[1] = 1
     name: str
@@ -53,21 +61,13 @@ def registry_entry(
         for key, value in ({"model": None, "dataset": None} | settings).items()
         if key in written or value != plain[key]
     }
-    return "\n".join([f"[experiments.{_toml(name)}]", *_pairs(kept)])
+    table = {key: _inline(value) for key, value in kept.items() if value is not None}
+    return tomlkit.dumps({"experiments": {name: table}}).strip()
 
 
-def _pairs(table: Mapping[str, Any]) -> list[str]:
-    return [
-        f"{key if re.fullmatch(r'[A-Za-z0-9_-]+', key) else _toml(key)} = {_toml(value)}"
-        for key, value in table.items()
-        if value is not None
-    ]
-
-
-def _toml(value: Any) -> str:
-    """On one line, which tomli-w cannot be asked for."""
-    if isinstance(value, dict):
-        return f"{{ {', '.join(_pairs(value))} }}"
-    if isinstance(value, list):
-        return f"[{', '.join(map(_toml, value))}]"
-    return json.dumps(value, ensure_ascii=False)
+def _inline(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    table = tomlkit.inline_table()
+    table.update({key: _inline(inner) for key, inner in value.items() if inner is not None})
+    return table

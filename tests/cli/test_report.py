@@ -11,8 +11,9 @@ import pytest
 from scipy import stats
 
 from sheafdgl.reports.charts import charts
-from sheafdgl.reports.tables import Report
-from sheafdgl.runner.results import Result, Run, read_results
+from sheafdgl.reports.comparison import Comparison
+from sheafdgl.runner.loading import read_results
+from sheafdgl.runner.results import Result, Run
 from tests.runner.studies import write_study
 
 AWKWARD = ["<b>x<b>", "=1+1", "a_b%", "[x] $y$ #1 & {z} ~^ | é α 中", "*", "_x"]
@@ -162,7 +163,9 @@ def test_names_stay_text_in_latex(cli, awkward):
     text = cli("report", "--format", "latex").stdout
     assert text.isascii()
     assert r"a\_b\% &" in text
-    assert r"\textless{}b\textgreater{}x" in text
+    assert r"\ensuremath{<}b\ensuremath{>}x" in text
+    assert r"{[}x{]} \$y\$ \#1 \& \{z\} " in text
+    assert r"\'e \ensuremath{\alpha} U+4E2D" in text
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
@@ -186,7 +189,7 @@ def test_figures_of_a_real_grid(cli):
     """)
     cli("run", "both")
     results = read_results("results")
-    by_layers, _, _, energy = drawn = list(charts(Report.of(results)))
+    by_layers, _, _, energy = drawn = list(charts(Comparison.of(results)))
     deep = next(r for r in results if r.grid == {"layers": "2", "model": "hypergnn"})
     accuracies = [100 * run.test_accuracy for run in deep.runs]
     assert by_layers.panels[0].lines["hypergnn"]["2"] == accuracies
@@ -203,7 +206,7 @@ def test_figures_of_a_real_grid(cli):
 def test_a_crowded_figure_keeps_the_best_lines_and_says_so(cli):
     for number in range(12):
         save(f"m{number}", "mlp", [number / 20])
-    (chart,) = charts(Report.of(read_results("results")))
+    (chart,) = charts(Comparison.of(read_results("results")))
     assert list(chart.panels[0].lines) == [f"m{number}" for number in range(2, 12)]
     assert "10 of 12" in chart.caption
     cli("report", "--figures", "figures")

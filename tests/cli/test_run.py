@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 import torch
+from filelock import FileLock
 
 import sheafdgl as sd
-from sheafdgl.runner.store import try_lock
 from tests.runner.studies import log, numbers, runs, seeds_run, write_study
 
 
@@ -184,7 +184,8 @@ def test_a_run_that_another_command_holds_is_awaited_and_not_repeated(cli):
     second.unlink()
 
     def other_command():
-        lock = try_lock(first.with_suffix(".lock"))
+        lock = FileLock(first.with_suffix(".lock"))
+        lock.acquire()
         held.set()
         for _ in range(3000):
             if second.exists():  # we went on with the other run meanwhile

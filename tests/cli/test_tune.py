@@ -3,13 +3,13 @@ import sys
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 from sheafdgl.plugin_system.catalog import Catalog
 from sheafdgl.registry.registry import Registry, bundled
 from sheafdgl.registry.resolve import resolve
 from sheafdgl.registry.spaces import Range
-from sheafdgl.runner.store import try_lock
-from sheafdgl.tuning.drawing import Drawer
+from sheafdgl.tuning.space import SearchSpace
 from tests.runner.studies import log, seeds_run, write_study
 
 SPACE = """
@@ -178,9 +178,8 @@ def test_failures_are_recorded_and_ctrl_c_is_clean(cli):
 def test_one_study_has_one_command_at_a_time(cli, tune):
     tune("plain", "--trials", 1)
     (path,) = Path("results/tuning").glob("*.json")
-    lock = try_lock(path.with_name(f".{path.stem}.lock"))
-    assert "Another command" in cli("tune", "plain", "--trials", 2, "--runs", 1).stderr
-    lock.release()
+    with FileLock(path.with_name(f".{path.stem}.lock")):
+        assert "Another command" in cli("tune", "plain", "--trials", 2, "--runs", 1).stderr
 
 
 @pytest.mark.parametrize(
@@ -228,7 +227,7 @@ def test_the_bundled_spaces_fit_every_bundled_model():
     assert registry.space("paper").dimensions["stalk"] == Range(low=1, high=8)
     for name in registry.models:
         left_out = {
-            space: Drawer(registry.model(name), registry.space(space), catalog).survey()[1]
+            space: SearchSpace(registry.model(name), registry.space(space), catalog).survey()[1]
             for space in registry.spaces
         }
         for space in ("quick", "paper"):

@@ -8,7 +8,10 @@ from torch import nn
 
 import sheafdgl as sd
 from sheafdgl.plugin_system import discovery
-from sheafdgl.runner import provenance
+from sheafdgl.registry.config import Config
+from sheafdgl.registry.registry import Registry
+from sheafdgl.registry.resolve import resolve
+from sheafdgl.runner import keys, provenance
 from sheafdgl.runner.provenance import Code
 from tests.runner.studies import log, seeds_run, write_study
 
@@ -200,3 +203,22 @@ def test_python_writes_and_reuses_nothing_unless_given_a_folder():
     assert result.changes["dataset"] == f"data-{data.checksum()[:8]}"
     with pytest.raises(sd.ConfigError, match="Give out="):
         sd.run("spied", save_models=True)
+
+
+def test_a_users_plugin_keeps_its_own_hash_in_the_key_of_a_released_run():
+    write_study()
+    code = Code(["spy.py"])
+    config = resolve(Registry.find().one("spied"), code.catalog)
+    recipe = keys.recipe(config, code)
+    released = keys.as_released(recipe, config, code)["code"]
+    assert [kind for kind, sha in recipe["code"].items() if released[kind] == sha] == ["laplacian"]
+
+
+def test_a_new_setting_changes_no_key_while_it_is_at_its_default():
+    class Later(Config):
+        novelty: int = 3
+
+    code = Code()
+    config = resolve(Registry.find().one("demo/mlp"), code.catalog)
+    assert keys.recipe(Later(**dict(config)), code) == keys.recipe(config, code)
+    assert keys.recipe(Later(**dict(config), novelty=4), code) != keys.recipe(config, code)

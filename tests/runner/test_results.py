@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import sheafdgl as sd
-from sheafdgl.runner.results import read_record, read_results
+from sheafdgl.runner.loading import read_results
 from sheafdgl.runner.store import StoredRun
 from sheafdgl.tuning.record import Tuning
 from tests.runner.studies import SAMPLES
@@ -15,11 +15,11 @@ RESULT = SAMPLES / "result-v1.json"
 def test_the_samples_open():
     (result,) = read_results(RESULT)
     assert (result.label, len(result.runs)) == ("karate/sample [epochs=3]", 2)
-    stored = read_record(SAMPLES / "run-v1.json", StoredRun)
+    stored = StoredRun.read(SAMPLES / "run-v1.json")
     assert stored.run == result.runs[0]
     assert stored.recipe["settings"]["epochs"] == 3
-    tuning = read_record(SAMPLES / "tuning-v1.json", Tuning)
-    assert tuning.best.score == max(trial.score for trial in tuning.trials)
+    tuning = Tuning.read(SAMPLES / "tuning-v1.json")
+    assert (tuning.best.number, tuning.best.score) == (0, 0.625)
 
 
 @pytest.mark.parametrize(
@@ -29,7 +29,7 @@ def test_a_newer_version_is_refused(name, kind):
     text = (SAMPLES / f"{name}-v1.json").read_text()
     Path("new.json").write_text(text.replace('"version": 1', '"version": 2'))
     with pytest.raises(sd.DataError, match=r"new\.json has version 2.*Upgrade"):
-        read_record(Path("new.json"), kind)
+        kind.read(Path("new.json"))
 
 
 def test_results_load_into_a_frame_by_run_or_by_epoch():
@@ -67,12 +67,18 @@ def test_any_name_has_a_file_of_its_own_inside_the_folder():
 
 def test_an_experiment_that_is_there_twice_is_not_merged():
     (result,) = read_results(RESULT)
-    for folder in ("results", "results/before", "results/after"):
-        path = result.model_copy(update={"changes": {}}).save(folder)
-    shutil.copy(path, path.with_stem("copy"))
-    assert sd.load_results().groupby("experiment").size().to_dict() == {
-        "karate/sample": 2,
-        "before/karate/sample": 2,
-        "after/karate/sample.json/after/karate/sample": 2,
-        "after/karate/copy.json/after/karate/sample": 2,
+
+    def save(folder, seed):
+        runs = [result.runs[0].model_copy(update={"seed": seed})]
+        return result.model_copy(update={"changes": {}, "runs": runs}).save(folder)
+
+    save("results", 0), save("results/before", 1)
+    path = save("results/after", 2)
+    path.rename(path.with_stem("copy"))
+    save("results/after", 3)
+    assert sd.load_results().set_index("seed").experiment.to_dict() == {
+        0: "karate/sample",
+        1: "before/karate/sample",
+        2: "after/karate/copy",
+        3: "after/karate/sample",
     }

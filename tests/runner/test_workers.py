@@ -82,12 +82,10 @@ def test_a_killed_study_takes_its_workers_along_and_resumes(cli):
 def test_a_worker_refuses_code_other_than_the_study_began_with():
     code, plugins = Code(["spy.py"]), (("laplacian", "spy"),)
     settings = portable(resolve(Registry.find().one("spied"), code.catalog), code)
-    setup = remote.Setup(
-        code.catalog.files, plugins, remote.describe(code, plugins), None, "cpu", False
-    )
+    setup = remote.Setup(code.catalog.files, plugins, code.describe(plugins), None, "cpu")
     Path("spy.py").write_text(Path("spy.py").read_text().replace("RATE = 0.5", "RATE = 0.9"))
-    run = remote.fulfil(remote.Order(setup, settings, 0)).run
-    assert "the code of the laplacian 'spy' is not what the study began with" in run.error
+    lost, _ = remote.Order(setup, settings, print)()
+    assert "the code of the laplacian 'spy' is not what the study began with" in lost.reason
 
 
 def test_workers_take_the_gpus_in_rotation(monkeypatch):

@@ -9,7 +9,8 @@ from functools import cached_property
 from sheafdgl.errors import ConfigError, suggest
 from sheafdgl.reports.layout import Cell, arrange
 from sheafdgl.reports.pairs import Difference, compare
-from sheafdgl.runner.results import Result, natural
+from sheafdgl.runner.loading import natural
+from sheafdgl.runner.results import Result, percent
 
 METRICS = {"accuracy": "accuracy", "macro-f1": "macro-F1"}
 MISSING = "–"
@@ -25,7 +26,7 @@ class Text:
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     title: str
     header: list[str]
     rows: list[list[Text]]
@@ -34,7 +35,7 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Report:
+class Comparison:
     cells: list[Cell]
     metric: str  # a key of METRICS
     differences: dict[Cell, Difference]
@@ -46,7 +47,7 @@ class Report:
         metric: str = "accuracy",
         baseline: str | None = None,
         only: Sequence[str] = (),
-    ) -> "Report":
+    ) -> "Comparison":
         for pattern in only:
             if not any(_matches(result, pattern) for result in results):
                 names = {result.name for result in results}
@@ -59,10 +60,10 @@ class Report:
         return sorted({cell.column for cell in self.cells}, key=natural)
 
     @property
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[TextTable]:
         return [self._scores(), *([self._paired()] if self.differences else []), self._times()]
 
-    def _scores(self) -> Table:
+    def _scores(self) -> TextTable:
         metric = field_name("test", self.metric)
         summaries = {cell: cell.result.summary(metric) for cell in self.cells}
         best: dict[str, float] = {}
@@ -74,10 +75,10 @@ class Report:
             result, summary = cell.result, summaries[cell]
             if summary is None:
                 return Text("failed")
-            text = _percent(summary.mean, summary.std if len(result.finished) > 1 else None)
+            text = percent(summary) if len(result.finished) > 1 else f"{100 * summary.mean:.2f}"
             asides = []
             if result.published and self.metric == "accuracy":
-                asides.append(f"published {_percent(result.published.mean, result.published.std)}")
+                asides.append(f"published {percent(result.published)}")
             if result.failed:
                 asides.append(f"{len(result.failed)} of {len(result.runs)} runs failed")
             elif len(counts) > 1:
@@ -104,7 +105,7 @@ class Report:
             remarks.append("These results come from different versions of the code.")
         return remarks
 
-    def _times(self) -> Table:
+    def _times(self) -> TextTable:
         def seconds(cell: Cell) -> Text:
             value = seconds_per_run(cell.result)
             return Text(MISSING if value is None else f"{value:,.{2 if value < 10 else 1}f}")
@@ -118,15 +119,15 @@ class Report:
         caption = f"The median time to train and test one model{where}."
         return self._grid("Time per run (s)", seconds, caption)
 
-    def _grid(self, title: str, show: Callable[[Cell], Text], caption: str) -> Table:
+    def _grid(self, title: str, show: Callable[[Cell], Text], caption: str) -> TextTable:
         shown = {(cell.row, cell.column): show(cell) for cell in self.cells}
         rows = [
             [Text(row), *(shown.get((row, column), Text(MISSING)) for column in self.columns)]
             for row in dict.fromkeys(cell.row for cell in self.cells)
         ]
-        return Table(title, ["Model", *self.columns], rows, caption)
+        return TextTable(title, ["Model", *self.columns], rows, caption)
 
-    def _paired(self) -> Table:
+    def _paired(self) -> TextTable:
         rows = []
         for cell, gap in sorted(self.differences.items(), key=lambda item: natural(item[0].column)):
             clear = gap.interval is not None and gap.interval[0] * gap.interval[1] > 0
@@ -138,7 +139,7 @@ class Report:
                     Text(f"{gap.wins} of {gap.pairs}"),
                 ]
             )
-        return Table(
+        return TextTable(
             "Paired differences (points)",
             ["Dataset", "Model", "Baseline", "Difference", "95% interval", "Wins"],
             rows,
@@ -166,10 +167,6 @@ def _matches(result: Result, pattern: str) -> bool:
         or fnmatchcase(name, pattern)
         or name.startswith(f"{pattern}/")
     )
-
-
-def _percent(mean: float, std: float | None) -> str:
-    return f"{100 * mean:.2f}" + ("" if std is None else f" ± {100 * std:.2f}")
 
 
 def _points(fraction: float) -> str:

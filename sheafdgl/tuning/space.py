@@ -26,7 +26,9 @@ _NEED_LEARNT_MAPS = ("maps", "stalk", "hyperedge_features", "sheaf_per_layer")
 
 
 @dataclass(frozen=True)
-class Drawer:
+class SearchSpace:
+    """A registry's space, as it applies to one experiment."""
+
     experiment: Experiment
     space: Space
     catalog: Catalog

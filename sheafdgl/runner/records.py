@@ -1,0 +1,52 @@
+"""The JSON files under `--out`: their names, and writing and reading them."""
+
+import hashlib
+import json
+import re
+from pathlib import Path
+from typing import ClassVar, Self
+from urllib.parse import quote
+
+from pydantic import BaseModel, ValidationError
+
+from sheafdgl import atomic
+from sheafdgl.errors import DataError
+from sheafdgl.formats import Format
+from sheafdgl.settings import describe
+
+MODELS = "models"  # the folder of saved models, beside the results
+_LONGEST_NAME = 200  # file systems allow 255 bytes
+
+
+class Record(BaseModel):
+    """A file of one of our formats."""
+
+    stored_as: ClassVar[Format]
+
+    def write(self, path: Path) -> None:
+        atomic.write_text(path, self.model_dump_json(indent=1) + "\n")
+
+    @classmethod
+    def read(cls, path: Path) -> Self | None:
+        """In the current version, or None if the file is some other JSON."""
+        try:
+            document = json.loads(path.read_bytes())
+        except OSError as error:
+            raise DataError(f"Cannot read {path}: {error.strerror}.") from None
+        except (ValueError, RecursionError):
+            raise DataError(f"{path} is not valid JSON.") from None
+        if not isinstance(document, dict) or document.get("format") != cls.stored_as.name:
+            return None
+        try:
+            return cls.model_validate(cls.stored_as.upgrade(document, path))
+        except ValidationError as error:
+            raise DataError(f"{path} is damaged: {describe(error)[:200]}") from None
+
+
+def file_name(*parts: str) -> str:
+    """A name that is safe, not hidden, and different for different parts."""
+    name = "@".join(quote(part, safe="=,()") for part in parts)
+    name = re.sub(r"^\.|\.(?=\.|json$)", "%2E", name) or "%"  # a name can end in a slash
+    if len(name) <= _LONGEST_NAME:
+        return name
+    return f"{name[: _LONGEST_NAME - 17]}~{hashlib.sha256(name.encode()).hexdigest()[:16]}"

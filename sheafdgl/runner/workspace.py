@@ -1,0 +1,77 @@
+"""Where a study finds its settings, code and data, and where it runs. It imports torch late."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from sheafdgl.plugin_system.catalog import Paths, as_paths
+from sheafdgl.registry.experiment import Experiment
+from sheafdgl.registry.registry import Registry
+from sheafdgl.runner.progress import Progress, device_note
+from sheafdgl.runner.provenance import Code
+from sheafdgl.runner.workers import Processes
+
+if TYPE_CHECKING:
+    from sheafdgl.runner.cluster import Cluster
+    from sheafdgl.runner.runner import Runner
+
+
+@dataclass
+class Workspace(AbstractContextManager["Workspace"]):
+    """The options that `run` and `tune` share. Workers live for the length of its `with` block."""
+
+    registry: str | PathLike[str] | None = None
+    plugins: Paths = ()
+    data_dir: str | PathLike[str] | None = None
+    out: Path | None = None  # without one, nothing is read or written
+    device: str = "auto"  # as the user named it, for each worker to choose by
+    force: bool = False
+    debug: bool = False
+    jobs: int | None = None
+    ray: str | None = None
+    progress: Progress = field(default_factory=Progress)
+    pool: "Processes | Cluster | None" = field(default=None, init=False)
+
+    def __enter__(self) -> Self:
+        if self.debug and (self.jobs or self.ray):
+            self.progress.say("--debug runs in one process, without --jobs or --ray.")
+            self.jobs = self.ray = None
+        if self.jobs and self.jobs > 1 and not self.ray:
+            self.pool = Processes(self.jobs)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self.pool:
+            self.pool.close()
+
+    @cached_property
+    def listed(self) -> Registry:
+        return Registry.find(self.registry)
+
+    @cached_property
+    def code(self) -> Code:
+        return Code([*self.listed.plugin_files, *as_paths(self.plugins)])
+
+    @cached_property
+    def runner(self) -> "Runner":
+        from sheafdgl.runner.runner import Runner
+        from sheafdgl.training.devices import choose_device
+
+        device = choose_device("cpu" if self.ray else self.device)
+        return Runner(self.code.catalog, device, self.data_dir, debug=self.debug)
+
+    def select(self, names: Iterable[str], settings: Mapping[str, Any]) -> list[Experiment]:
+        return [found.with_settings(settings, "--set") for found in self.listed.select(names)]
+
+    def prepare(self) -> None:
+        """Join the cluster, or say where the work will be done, once there is some to do."""
+        if self.ray:
+            from sheafdgl.runner.cluster import Cluster
+
+            self.pool = Cluster(self.ray, self.device, self.jobs, self.code)
+        elif self.device == "auto":
+            self.progress.say(device_note(self.runner.device.type))
