@@ -7,7 +7,7 @@ from sheafdgl.errors import ConfigError
 from sheafdgl.hypergraph import checks
 from sheafdgl.model import SheafModel
 from sheafdgl.nn.memberships import Memberships, Names
-from sheafdgl.plugin_system.catalog import Catalog, Paths, as_paths
+from sheafdgl.plugin_system.catalog import Paths
 from sheafdgl.registry.config import Config
 from sheafdgl.registry.registry import Registry
 from sheafdgl.registry.resolve import resolve
@@ -27,12 +27,29 @@ def build_model(
     plugins: Paths = (),
     **settings: Any,
 ) -> SheafModel:
-    """A new model, from the name of a model or of an experiment. `settings` override its own."""
+    """A new, untrained model, called as `model(graph, features)`.
+
+    Args:
+        name: A model of the registry, or an experiment whose model is wanted.
+        in_features: The number of features that a node has.
+        classes: The number of logits for each node.
+        hyperedge_in_features: The number of features that a hyperedge has.
+        registry: A registry file. By default `./registry.toml`, or else the bundled one.
+        plugins: Python files of plugins, beside the registry's own.
+        **settings: Model settings, such as `stalk` or `maps`. They win over the registry's.
+
+    Example:
+        >>> import sheafdgl as sd, torch
+        >>> model = sd.build_model("sheaf-hypergnn", 5, 3, stalk=2, maps="general")
+        >>> graph = sd.Hypergraph.from_hyperedges([[0, 1, 2], [2, 3]])
+        >>> model(graph, torch.randn(4, 5)).shape
+        torch.Size([4, 3])
+    """
     for key in settings:
         if key.split(".")[0] in Config.model_fields.keys() - ModelSettings.model_fields.keys():
             raise ConfigError(f"{key} is not a model's setting. It belongs to `sheafdgl.run`.")
     listed = Registry.find(registry)
-    catalog = Catalog([*listed.plugin_files, *as_paths(plugins)])
+    catalog = listed.catalog(plugins)
     config = resolve(listed.model(name).with_settings(settings, "build_model"), catalog)
     if not checks.count(classes, "classes"):
         raise ConfigError("A model needs at least one class.")

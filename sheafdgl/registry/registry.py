@@ -1,69 +1,53 @@
 """`registry.toml`: defaults, models, experiments and search spaces."""
 
 import re
-import tomllib
-import unicodedata
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cache
 from os import PathLike
 from pathlib import Path
-from typing import Any
-
-from pydantic import Field
 
 from sheafdgl import limits
-from sheafdgl.errors import ConfigError, LimitError, suggest
+from sheafdgl.errors import ConfigError, check_known, suggest
+from sheafdgl.plugin_system.catalog import Catalog, Paths, as_paths
 from sheafdgl.registry import grids
 from sheafdgl.registry.config import Config
 from sheafdgl.registry.experiment import Experiment, Level, Published
+from sheafdgl.registry.files import RegistryFile, read_files
 from sheafdgl.registry.spaces import Space
-from sheafdgl.settings import Strict
 
-VERSION = 1
 _STRUCTURE = ("extends", "grid", "published")  # an experiment's keys that are not settings
-
-
-class _Document(Strict):
-    version: int = VERSION
-    plugins: list[str] = Field(default_factory=list)
-    defaults: dict[str, Any] = Field(default_factory=dict)
-    models: dict[str, dict[str, Any]] = Field(default_factory=dict)
-    experiments: dict[str, dict[str, Any]] = Field(default_factory=dict)
-    spaces: dict[str, dict[str, Any]] = Field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class _Cell:
-    labels: tuple[str, ...]
-    levels: tuple[Level, ...]
+_Cell = tuple[tuple[str, ...], tuple[Level, ...]]  # its label on each axis, and its levels
 
 
 class Registry:
-    """One registry file. What it does not define is looked up in `parent`, the bundled one."""
+    """A file and those it includes. What they lack is looked up in `parent`, the bundled one."""
 
     def __init__(self, path: Path, parent: "Registry | None" = None) -> None:
         self.path, self.parent = path, parent
-        self._folder = path.resolve().parent
-        document = _read(path)
-        self.plugin_files = [self._folder / Path(name).expanduser() for name in document.plugins]
-        self.defaults: tuple[Level, ...] = (
-            *(parent.defaults if parent else ()),
-            self._level(document.defaults, "[defaults]"),
-        )
-        self.models: dict[str, Level] = (parent.models if parent else {}) | {
-            name: self._level(settings, f"[models.{name}]", without="model")
-            for name, settings in document.models.items()
-        }
-        self.spaces: dict[str, Space] = (parent.spaces if parent else {}) | {
-            name: Space.read(Level(table, f"{path} [spaces.{name}]", self._folder))
-            for name, table in document.spaces.items()
-        }
-        self._entries = document.experiments
-        for name, entry in self._entries.items():
+        self.plugin_files: list[Path] = []
+        self.defaults: tuple[Level, ...] = parent.defaults if parent else ()
+        self.models: dict[str, Level] = dict(parent.models) if parent else {}
+        self.spaces: dict[str, Space] = dict(parent.spaces) if parent else {}
+        self._entries: dict[str, Level] = {}
+        for file, contents in read_files(path).items():
+            self._add(file, contents)
+
+    def _add(self, path: Path, file: RegistryFile) -> None:
+        folder, keys = path.resolve().parent, Config.model_fields.keys()
+        self.plugin_files += [folder / Path(name).expanduser() for name in file.plugins]
+        if file.defaults:
+            self.defaults += (_checked(Level(file.defaults, f"{path} [defaults]", folder), keys),)
+        for name, table in file.models.items():
+            model = Level(table, f"{path} [models.{name}]", folder)
+            self.models[name] = _checked(model, keys - {"model"})
+        for name, table in file.spaces.items():
+            self.spaces[name] = Space.read(Level(table, f"{path} [spaces.{name}]", folder))
+        for name, table in file.experiments.items():
             check_name(name, str(path))
-            _check_keys(entry, [*Config.model_fields, *_STRUCTURE], self._where(name))
+            entry = Level(table, f'{path} [experiments."{name}"]', folder)
+            self._entries[name] = _checked(entry, [*keys, *_STRUCTURE])
 
     @classmethod
     def find(cls, path: str | PathLike[str] | None = None) -> "Registry":
@@ -76,6 +60,10 @@ class Registry:
     @property
     def names(self) -> list[str]:
         return list(self._entries)
+
+    def catalog(self, plugins: Paths = ()) -> Catalog:
+        """The installed plugins, the registry's own, and those of some more files."""
+        return Catalog([*self.plugin_files, *as_paths(plugins)])
 
     def model(self, name: str) -> Experiment:
         """A model with the defaults under it, or else the experiment of that name."""
@@ -132,76 +120,57 @@ class Registry:
         ]
 
     def _experiments(self, name: str) -> list[Experiment]:
-        written, published = self._entries[name].get("published"), None
-        if written is not None:
-            where = f"{self._where(name)} published"
-            if not isinstance(written, dict):
-                raise ConfigError(f"{where} must be a table, like {{ mean = 0.81, std = 0.02 }}.")
-            _check_keys(written, Published.model_fields, where)
-            published = Published.parse(written, where)
+        published = _published(self._entries[name])
         return [
             Experiment(
-                f"{name}/{','.join(cell.labels)}" if cell.labels else name,
+                f"{name}/{','.join(labels)}" if labels else name,
                 self.defaults,
                 self.models,
-                cell.levels,
-                published=None if cell.labels else published,
-                point=dict(label.split("=", 1) for label in cell.labels),
+                levels,
+                published=None if labels else published,
+                point=dict(label.split("=", 1) for label in labels),
             )
-            for cell in self._cells(name, (), frozenset())
+            for labels, levels in self._cells((name,), frozenset())
         ]
 
-    def _cells(self, name: str, path: tuple[str, ...], settled: frozenset[str]) -> list[_Cell]:
-        """Expand an entry, less the axes that the entries which extend it have `settled`."""
-        entry, where = self._entries[name], self._where(name)
-        settings = {key: value for key, value in entry.items() if key not in _STRUCTURE}
-        axes = grids.read_axes(entry.get("grid", {}), where)
-        _check_keys(axes, [*Config.model_fields, "extends"], f"{where} grid")
+    def _cells(self, chain: tuple[str, ...], settled: frozenset[str]) -> Iterator[_Cell]:
+        """Expand the last of a chain of `extends`, less the axes that the others have `settled`."""
+        entry = self._entries[chain[-1]]
+        own = {key: value for key, value in entry.settings.items() if key not in _STRUCTURE}
+        axes = grids.read_axes(entry.settings.get("grid", {}), entry.origin)
+        grid = Level(axes, f"{entry.origin} grid", entry.folder)
+        _checked(grid, [*Config.model_fields, "extends"])
         axes = {key: values for key, values in axes.items() if not grids.is_settled(key, settled)}
-        settled |= grids.dotted_keys(settings) | (axes.keys() - {"extends"})
+        settled |= grids.dotted_keys(own) | (axes.keys() - {"extends"})
 
-        cells = []
-        for point in grids.points(axes, where):
+        count = 0
+        for point in grids.points(axes, entry.origin):
             labels = grids.labels(point)
-            base = point.pop("extends", entry.get("extends"))
-            levels = (
-                Level(settings, where, self._folder),
-                Level(point, f"{where} grid", self._folder),
-            )
-            for inherited in self._inherit(base, (*path, name), settled):
-                cells.append(_Cell(inherited.labels + labels, inherited.levels + levels))
-            limits.RUNS.check(len(cells), where)
-        return cells
+            base = point.pop("extends", entry.settings.get("extends"))
+            levels = replace(entry, settings=own), replace(grid, settings=point)
+            for inherited_labels, inherited_levels in self._inherit(base, chain, settled):
+                limits.RUNS.check(count := count + 1, entry.origin)
+                yield inherited_labels + labels, inherited_levels + levels
 
-    def _inherit(self, base: object, path: tuple[str, ...], settled: frozenset[str]) -> list[_Cell]:
+    def _inherit(
+        self, base: str | None, chain: tuple[str, ...], settled: frozenset[str]
+    ) -> Iterable[_Cell]:
         if base is None:
-            return [_Cell((), ())]
-        where = self._where(path[-1])
-        limits.NESTING.check(len(path), f"{where} extends")
-        if isinstance(base, str):
-            if base in self._entries and base not in path:
-                return self._cells(base, path, settled)
-            if self.parent and base in self.parent._entries:
-                return self.parent._cells(base, (), settled)
-            if base in path:
-                raise ConfigError(f"{where} extends itself: {' → '.join((*path, base))}.")
-        raise ConfigError(
-            f"{where} extends {base!r}, which is unknown. {suggest(base, self._all_names())}"
-        )
-
-    def _where(self, name: str) -> str:
-        return f'{self.path} [experiments."{name}"]'
-
-    def _level(self, settings: dict[str, Any], table: str, without: str = "") -> Level:
-        where = f"{self.path} {table}"
-        _check_keys(settings, Config.model_fields.keys() - {without}, where)
-        return Level(settings, where, self._folder)
+            return [((), ())]
+        where = self._entries[chain[-1]].origin
+        limits.NESTING.check(len(chain), f"{where} extends")
+        check_known(base, self._all_names(), f"{where}: the extended experiment")
+        if base in self._entries and base not in chain:
+            return self._cells((*chain, base), settled)
+        if self.parent and base in self.parent._entries:
+            return self.parent._cells((base,), settled)
+        raise ConfigError(f"{where} extends itself: {' → '.join((*chain, base))}.")
 
 
 @cache
 def bundled() -> Registry:
     package = Path(__file__).resolve().parents[1]
-    in_wheel = package / "registry.toml"
+    in_wheel = package / "bundled" / "registry.toml"
     return Registry(in_wheel if in_wheel.is_file() else package.parent / "registry.toml")
 
 
@@ -214,45 +183,16 @@ def check_name(name: str, where: str) -> None:
         )
 
 
-def _check_keys(table: Mapping[str, Any], known: Iterable[str], where: str) -> None:
-    allowed = set(known)
-    for key in table:
-        if key.split(".")[0] not in allowed:
-            raise ConfigError(f"{where}: the key {key!r} is unknown. {suggest(key, allowed)}")
+def _published(entry: Level) -> Published | None:
+    written, where = entry.settings.get("published"), f"{entry.origin} published"
+    if written is None:
+        return None
+    if not isinstance(written, dict):
+        raise ConfigError(f"{where} must be a table, like {{ mean = 0.81, std = 0.02 }}.")
+    return Published.parse(_checked(Level(written, where), Published.model_fields).settings, where)
 
 
-def _read(path: Path) -> _Document:
-    try:
-        raw = path.read_bytes()
-        utf16 = raw.startswith((b"\xff\xfe", b"\xfe\xff"))
-        text = re.sub(r"\r+\n?", "\n", raw.decode("utf-16" if utf16 else "utf-8-sig"))
-        document = tomllib.loads(text)
-    except OSError as error:
-        raise ConfigError(f"Cannot read the registry {path}: {error.strerror}.") from None
-    except UnicodeDecodeError as error:
-        line = raw.count(b"\n", 0, error.start) + 1
-        raise ConfigError(f"{path}, line {line} is not UTF-8. Save the file as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
-        raise ConfigError(f"{path} is not valid TOML: {error}.{_look_alike(text, error)}") from None
-    except RecursionError:
-        raise LimitError(
-            f"{path} nests too deeply to read. The limit is {limits.NESTING.value} levels "
-            f"({limits.NESTING.variable})."
-        ) from None
-    limits.check_nesting(document, str(path))
-    if isinstance(version := document.get("version"), int) and version != VERSION:
-        raise ConfigError(
-            f"{path} has version = {version}, and this sheafdgl reads version "
-            f"{VERSION}. Correct it, or upgrade sheafdgl."
-        )
-    _check_keys(document, _Document.model_fields, str(path))
-    return _Document.parse(document, str(path))
-
-
-def _look_alike(text: str, error: tomllib.TOMLDecodeError) -> str:
-    """Word processors put in curly quotes and no-break spaces, which the eye cannot find."""
-    if place := re.search(r"line (\d+), column (\d+)", str(error)):
-        character = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
-        if not character.isascii():
-            return f" The character there is a {unicodedata.name(character, 'symbol').lower()}."
-    return ""
+def _checked(level: Level, known: Collection[str]) -> Level:
+    for key in level.settings:
+        check_known(key.split(".")[0], known, f"{level.origin}: the key")
+    return level

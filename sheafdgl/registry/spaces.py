@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from pydantic import PositiveFloat, PositiveInt, model_validator
 
-from sheafdgl.errors import ConfigError, suggest
+from sheafdgl.errors import ConfigError, check_known
 from sheafdgl.registry import grids
 from sheafdgl.registry.config import Config
 from sheafdgl.registry.experiment import Level
@@ -50,11 +50,7 @@ class Space:
         for key in dimensions:
             if (top := key.split(".")[0]) in _NOT_TUNABLE:
                 raise ConfigError(f"{level.origin}: {top} cannot be tuned. Use a grid for it.")
-            if top not in Config.model_fields:
-                raise ConfigError(
-                    f"{level.origin}: the key {key!r} is unknown. "
-                    + suggest(key, Config.model_fields.keys() - _NOT_TUNABLE)
-                )
+            check_known(top, Config.model_fields.keys() - _NOT_TUNABLE, f"{level.origin}: the key")
         return cls(dimensions, level)
 
 

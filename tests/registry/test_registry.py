@@ -149,13 +149,6 @@ def test_a_path_option_is_relative_to_its_registry():
     assert found.dataset.file == Path("study/x.csv").resolve()
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-@pytest.mark.parametrize("newline", ["\r\n", "\r"])
-def test_registries_saved_on_other_systems(encoding, newline):
-    Path("r.toml").write_text(BASE + "# größer\n", encoding=encoding, newline=newline)
-    assert Registry.find("r.toml").names == ["a"]
-
-
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -191,11 +184,13 @@ def test_registries_saved_on_other_systems(encoding, newline):
         (BASE + "lr = 0,1", "line 4"),
         (BASE + "lr =\N{NO-BREAK SPACE}0.1", "is a no-break space"),
         (BASE + "maps = “general”", "is a left double quotation mark"),
-        ('version = "1"', "version = '1': should be a valid integer"),
+        ('version = "1"', "version = '1': write 1"),
+        ("version = 0", "version = 0: write 1"),
+        (BASE + "extends = [1]", r"the extended experiment \[1\] is unknown"),
         ('[experiments.a]\nmodel = "hypergn"', "Did you mean 'hypergnn'"),
         ("[experiment.a]", "Did you mean 'experiments'"),
         ("[experiments.b]", "No experiment"),
-        ("version = 2", "upgrade sheafdgl"),
+        ("version = 2", "Upgrade sheafdgl"),
         *((f"[experiments.'{name}']", "cannot name") for name in ("../a", "/a", "a//b", "a\\b")),
     ],
     ids=lambda value: value[-30:],

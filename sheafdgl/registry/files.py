@@ -1,0 +1,115 @@
+"""Reading a registry's files: the one that is named, and those that it includes."""
+
+import glob
+import json
+import os.path
+import re
+import tomllib
+import unicodedata
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from sheafdgl import limits
+from sheafdgl.errors import ConfigError, DataError, LimitError, check_known
+from sheafdgl.formats import Document, Format
+from sheafdgl.settings import Strict
+
+FORMAT = Format("registry")
+
+
+class RegistryFile(Strict):
+    version: int
+    include: list[str] = Field(default_factory=list)
+    plugins: list[str] = Field(default_factory=list)
+    defaults: dict[str, Any] = Field(default_factory=dict)
+    models: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    experiments: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    spaces: dict[str, dict[str, Any]] = Field(default_factory=dict)
+
+    def definitions(self) -> Iterable[str]:
+        """What no other file of the same registry may define."""
+        yield from {f"default {key.split('.')[0]!r}" for key in self.defaults}
+        for kind in ("model", "experiment", "space"):
+            yield from (f"{kind} {name!r}" for name in getattr(self, f"{kind}s"))
+
+
+def upgrade(document: Document, where: object = "The registry") -> Document:
+    """A registry of any version so far, in the current one. With no `version`, it is version 1."""
+    document = {"version": 1} | document
+    if type(document["version"]) is not int or document["version"] < 1:
+        raise ConfigError(f"{where}: version = {document['version']!r}: write 1, or a later one.")
+    try:
+        return FORMAT.upgrade(document, where)
+    except DataError as error:
+        raise ConfigError(str(error)) from None
+
+
+def read_files(root: Path) -> dict[Path, RegistryFile]:
+    """`root`, then all that it includes. A file that is reached twice counts once."""
+    files: dict[Path, RegistryFile] = {}
+    defined_in: dict[str, Path] = {}
+
+    def visit(path: Path, includers: tuple[Path, ...]) -> None:
+        files[path] = _read(path)
+        for what in files[path].definitions():
+            if (first := defined_in.setdefault(what, path)) != path:
+                raise ConfigError(f"Both {first} and {path} define the {what}. Keep one of them.")
+        chain = (*includers, path)
+        limits.NESTING.check(len(chain), f"{path} include")
+        for file in (file for pattern in files[path].include for file in _matches(pattern, path)):
+            if any(map(file.samefile, chain)):
+                cycle = " → ".join(map(str, (*chain, file)))
+                raise ConfigError(f"{file} includes itself: {cycle}. Remove one `include`.")
+            if not any(map(file.samefile, files)):
+                visit(file, chain)
+
+    visit(root, ())
+    return files
+
+
+def _matches(pattern: str, includer: Path) -> list[Path]:
+    """Unlike `Path.glob`, `glob` passes over hidden files, such as those that editors leave."""
+    folder, written = includer.resolve().parent, os.path.expanduser(pattern)  # noqa: PTH111
+    names = glob.glob(written, root_dir=folder, recursive=True)  # noqa: PTH207
+    files = [folder / name for name in sorted(names) if (folder / name).is_file()]
+    if glob.has_magic(pattern):  # "*.toml" means the others
+        files = [file for file in files if not file.samefile(includer)]
+    if not files:
+        raise ConfigError(f"{includer} includes {pattern!r}, which matches no file in {folder}.")
+    return files
+
+
+def _read(path: Path) -> RegistryFile:
+    try:
+        raw = path.read_bytes()
+        text = re.sub(r"\r+\n?", "\n", raw.decode(json.detect_encoding(raw)))
+        document = tomllib.loads(text)
+    except OSError as error:
+        raise ConfigError(f"Cannot read the registry {path}: {error.strerror}.") from None
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        raise ConfigError(f"{path}, line {line} is not UTF-8. Save the file as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise ConfigError(f"{path} is not valid TOML: {error}.{_look_alike(text, error)}") from None
+    except RecursionError:
+        raise LimitError(
+            f"{path} nests too deeply to read. The limit is {limits.NESTING.value} levels "
+            f"({limits.NESTING.variable})."
+        ) from None
+    limits.check_nesting(document, str(path))
+    document = upgrade(document, path)
+    for key in document:
+        check_known(key, RegistryFile.model_fields, f"{path}: the key")
+    return RegistryFile.parse(document, str(path))
+
+
+def _look_alike(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """Word processors put in curly quotes and no-break spaces, which the eye cannot find."""
+    if place := re.search(r"line (\d+), column (\d+)", str(error)):
+        character = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+        if not character.isascii():
+            return f" The character there is a {unicodedata.name(character, 'symbol').lower()}."
+    return ""
