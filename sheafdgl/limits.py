@@ -1,4 +1,10 @@
-"""Sizes past which an input is refused before anything is allocated for it."""
+"""Sizes past which an input is refused before anything is allocated for it.
+
+Example:
+    >>> import sheafdgl as sd
+    >>> sd.limits.STALK.value, sd.limits.STALK.variable
+    (64, 'SHEAFDGL_MAX_STALK')
+"""
 
 import os
 from dataclasses import dataclass
@@ -8,7 +14,20 @@ from sheafdgl.errors import ConfigError, LimitError
 
 @dataclass(frozen=True)
 class Limit:
-    """A default that the environment variable `variable` overrides."""
+    """A largest size, which an environment variable can change.
+
+    Args:
+        what: What is counted, in the words of the error.
+        variable: The environment variable, which is read at each check.
+        default: The limit while that variable is not set.
+
+    Example:
+        >>> import sheafdgl as sd
+        >>> rows = sd.limits.Limit("the number of rows", "MY_MAX_ROWS", 100)
+        >>> rows.check(250, "big.csv")  # doctest: +ELLIPSIS
+        Traceback (most recent call last):
+        sheafdgl.errors.LimitError: big.csv: the number of rows is 250, above the limit of 100. ...
+    """
 
     what: str
     variable: str
@@ -49,6 +68,4 @@ def check_nesting(document: object, where: str) -> None:
     while level := [item for item in level if isinstance(item, dict | list)]:
         depth += 1
         NESTING.check(depth, where)
-        level = [
-            child for item in level for child in (item.values() if isinstance(item, dict) else item)
-        ]
+        level = [v for item in level for v in (item.values() if isinstance(item, dict) else item)]

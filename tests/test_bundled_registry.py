@@ -1,6 +1,7 @@
 """The bundled registry lists what the manual promises, and compares like with like."""
 
 import itertools
+import re
 
 import pytest
 
@@ -63,11 +64,17 @@ def test_models_on_one_dataset_share_their_width_and_protocol(configs):
         assert budget(configs[name]) == budget(configs[f"{name.split('/')[0]}/mlp"]), name
 
 
-def test_only_models_that_are_not_tuned_have_fewer_runs(configs):
-    fewer = {"cora": 5, "citeseer": 5, "cora-ca": 5, "congress": 3}
-    for name in BENCHMARKS:
-        data, model = name.split("/")
-        assert configs[name].runs == (10 if model in (*FEW, "hcha") else fewer.get(data, 10)), name
+def test_a_tuned_model_has_ten_runs_and_the_others_share_one_number(configs):
+    """An entry is tuned if its learning rate is not the one that the search started from."""
+    for data in COMPLETE:
+        start = configs[f"start/{data}"]
+        entries = {model: configs[f"{data}/{model}"] for model in MODELS}
+        tuned = {model for model, config in entries.items() if config.lr != start.lr}
+        assert tuned == {*FEW, "hcha"}, data
+        assert {entries[model].seeds for model in tuned} == {range(10)}, data
+        (seeds,) = {config.seeds for model, config in entries.items() if model not in tuned}
+        assert seeds[:3] == range(3), data
+        assert set(seeds) <= set(range(10)), data
 
 
 @pytest.mark.parametrize(("data", "space"), SPACES.items())
@@ -82,12 +89,14 @@ def test_a_tuned_entry_differs_from_its_start_only_within_its_space(configs, dat
         assert changed - {"stalk", "channels", "dataset.alpha"} <= dimensions.keys(), model
         assert changed & dimensions.keys(), model
         for key in changed & dimensions.keys():
-            allowed, value = dimensions[key], tuned[key]
-            assert (
-                value in allowed
-                if isinstance(allowed, list)
-                else allowed.low <= value <= allowed.high
-            )
+            assert can_be_drawn(tuned[key], dimensions[key]), (model, key)
+
+
+def can_be_drawn(value, allowed):
+    if isinstance(allowed, list):
+        return value in allowed
+    steps = (value - allowed.low) / allowed.step if allowed.step else 0
+    return allowed.low <= value <= allowed.high and steps == pytest.approx(round(steps))
 
 
 def test_twins_that_are_not_tuned_differ_in_their_sheaf_alone(configs):
@@ -124,3 +133,19 @@ def test_a_published_figure_belongs_to_its_own_entry():
     assert (cora.mean, cora.std, cora.source) == (0.813, 0.017, "Duta et al. 2023, Table 1")
     assert "approximate" in bundled().one("synthetic-7/ed-hnn").published.source
     assert bundled().one("cora/sheaf-ed-hnn").published is None
+
+
+def test_a_published_figure_is_a_fraction_from_the_table_of_its_entry():
+    tables = {"paper": "Table 2", **dict.fromkeys(SYNTHETIC, "Table [34]")}
+    for entry in bundled().select(["*"]):
+        if figure := entry.published:
+            assert re.search(tables.get(entry.name.split("/")[0], "Table 1"), figure.source), entry
+            assert 0.4 < figure.mean <= 1, entry.name
+            assert 0 <= (figure.std or 0) < 0.15, entry.name
+
+
+def test_the_root_is_one_page_and_each_dataset_has_one_file():
+    assert len(bundled().path.read_text(encoding="utf-8").splitlines()) <= 200
+    for name in BENCHMARKS:
+        file = re.sub(r"(-\d)?/.*", ".toml", name)
+        assert f"{file} [" in bundled().one(name).levels[-1].origin, name

@@ -16,10 +16,6 @@ def command(glob: str, registry: Path | None) -> None:
     from sheafdgl.registry.registry import Registry
     from sheafdgl.runner.results import percent
 
-    print_table(
-        ["Experiment", "Model", "Dataset", "Published"],
-        (
-            [e.name, e.last("model") or "", e.last("dataset") or "", percent(e.published)]
-            for e in Registry.find(registry).select([glob])
-        ),
-    )
+    found = Registry.find(registry).select([glob])
+    rows = ([e.name, e.last("model"), e.last("dataset"), percent(e.published)] for e in found)
+    print_table(["Experiment", "Model", "Dataset", "Published"], rows)

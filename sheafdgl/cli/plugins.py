@@ -1,6 +1,5 @@
 """`sheafdgl plugins`"""
 
-import shlex
 from collections import Counter
 from pathlib import Path
 from textwrap import indent
@@ -20,12 +19,10 @@ _COLOURS = {"failed": "red", "passed": "green", "skipped": "yellow"}  # the firs
 
 def _catalog(registry: Path | None, plugins: tuple[Path, ...]) -> "Catalog":
     """With --registry and --plugin from either side of the subcommand."""
-    from sheafdgl.plugin_system.catalog import Catalog
     from sheafdgl.registry.registry import Registry
 
     before = click.get_current_context().meta["sheafdgl.plugins"]
-    listed = Registry.find(registry or before["registry"])
-    return Catalog([*listed.plugin_files, *before["plugins"], *plugins])
+    return Registry.find(registry or before["registry"]).catalog([*before["plugins"], *plugins])
 
 
 @click.group("plugins", invoke_without_command=True)
@@ -34,16 +31,11 @@ def _catalog(registry: Path | None, plugins: tuple[Path, ...]) -> "Catalog":
 @click.pass_context
 def command(ctx: click.Context, registry: Path | None, plugins: tuple[Path, ...]) -> None:
     """List the plugins, or show, check or start one."""
-    from sheafdgl.plugin_system.hookspecs import KINDS
-
     ctx.meta["sheafdgl.plugins"] = ctx.params
     if ctx.invoked_subcommand is None:
-        catalog = _catalog(registry, plugins)
-        listed = (catalog.get(kind, name) for kind in KINDS for name in catalog.names(kind))
-        print_table(
-            ["Kind", "Name", "From", "Summary"],
-            ([p.kind, p.name, Path(p.origin).name, p.doc.partition("\n")[0]] for p in listed),
-        )
+        listed = _catalog(registry, plugins).sorted()
+        rows = ([p.kind, p.name, Path(p.origin).name, p.doc.partition("\n")[0]] for p in listed)
+        print_table(["Kind", "Name", "From", "Summary"], rows)
 
 
 @command.command()
@@ -86,15 +78,16 @@ def check(
             f"{file} is not a Python file. For a plugin of that name, use --name {file}."
         )
     catalog = _catalog(registry, (*plugins, *([file] if file else [])))
-    from sheafdgl.testing.survey import survey
+    from sheafdgl.testing.selecting import check_selected
 
-    tally = Counter(_report(*found) for found in survey(catalog, file, kind, names, settings))
+    checked = check_selected(catalog, file, kind, names, settings)
+    tally = Counter(_print_outcomes(title, outcomes) for title, outcomes in checked)
     click.echo(", ".join(f"{tally[word]} {word}" for word in ("passed", "failed", "skipped")))
     if tally["failed"]:
         raise SystemExit(1)
 
 
-def _report(title: str, outcomes: "list[Outcome]") -> str:
+def _print_outcomes(title: str, outcomes: "list[Outcome]") -> str:
     """Print one plugin's outcomes, and return its verdict."""
     count = Counter[str](outcome.status for outcome in outcomes)
     verdict = next(status for status in _COLOURS if count[status])
@@ -117,10 +110,9 @@ def new(
     kind: str, name: str, out: Path | None, registry: Path | None, plugins: tuple[Path, ...]
 ) -> None:
     """Write an installable package with a working plugin, a test and a registry entry."""
-    from sheafdgl.scaffold import COMMANDS, write_package
+    from sheafdgl.scaffold import next_steps, write_package
 
     folder = out or Path(name)
     for path in write_package(kind, name, folder, _catalog(registry, plugins)):
         click.echo(path)
-    steps = f"cd {shlex.quote(str(folder))}\n{COMMANDS.format(name=name)}"
-    note(f"\nNext:\n{indent(steps, '  ')}")
+    note(f"\nNext:\n{indent(next_steps(name, folder), '  ')}")

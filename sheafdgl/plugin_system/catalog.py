@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from sheafdgl.errors import ConfigError, PluginError, suggest
+from sheafdgl.errors import PluginError, check_known
 from sheafdgl.plugin_system.discovery import file_plugins, installed_plugins
 from sheafdgl.plugin_system.hookspecs import KINDS, Target
 from sheafdgl.plugin_system.plugin import Plugin, files_in_reach
@@ -40,9 +40,12 @@ class Catalog:
         check_kind(kind)
         return sorted(plugin.name for plugin in self if plugin.kind == kind)
 
+    def sorted(self) -> list[Plugin]:
+        """By kind, in the order of `KINDS`, and then by name."""
+        return [self._plugins[kind, name] for kind in KINDS for name in self.names(kind)]
+
     def get(self, kind: str, name: str) -> Plugin:
-        if (kind, name) not in self._plugins:
-            raise ConfigError(f"The {kind} {name!r} is unknown. {suggest(name, self.names(kind))}")
+        check_known(name, self.names(kind), f"The {kind}")
         return self._plugins[kind, name]
 
 
@@ -52,12 +55,27 @@ def as_paths(files: Paths) -> list[Path]:
 
 
 def check_kind(kind: str) -> None:
-    if kind not in KINDS:
-        raise ConfigError(f"{kind!r} is not a kind of plugin. {suggest(kind, KINDS)}")
+    check_known(kind, KINDS, "The kind of plugin")
 
 
 def register(kind: str, name: str, target: Target, replace: bool = False) -> None:
-    """Add a plugin for the rest of this process, as from a notebook."""
+    """Add a plugin for the rest of this process, as from a notebook.
+
+    Args:
+        kind: The kind of plugin, such as "laplacian" or "dataset".
+        name: What settings will call it.
+        target: Its class or function, or "module:attribute" to put off the import.
+        replace: Whether it may take the name of a plugin that exists.
+
+    Example:
+        >>> import sheafdgl as sd, torch
+        >>> class Gram(torch.nn.Module):
+        ...     def forward(self, sheaf, x):
+        ...         return sheaf.gram(x)
+        >>> sd.register("laplacian", "gram", Gram)
+        >>> sd.create("laplacian", "gram")
+        Gram()
+    """
     catalog = Catalog()
     if name in catalog.names(kind) and not replace:
         raise PluginError(f"The {catalog.get(kind, name)} exists. Pass replace=True to replace it.")
@@ -65,7 +83,20 @@ def register(kind: str, name: str, target: Target, replace: bool = False) -> Non
 
 
 def create(kind: str, name: str, /, **options: Any) -> Any:
-    """Make one plugin. Give `dims=` or `make_laplacian=` beside the options if it asks for them."""
+    """Make one plugin by itself, outside any model.
+
+    Args:
+        kind: The kind of plugin, such as "maps".
+        name: Its name, as `sheafdgl plugins` lists it.
+        **options: Its options, and what it asks of the core, such as `dims` or `make_laplacian`.
+
+    Example:
+        >>> import sheafdgl as sd, torch
+        >>> maps = sd.create("maps", "general", dims=sd.Dims(stalk=2, channels=4))
+        >>> graph = sd.Hypergraph.from_hyperedges([[0, 1, 2]])
+        >>> maps(graph, torch.randn(3, 8), torch.randn(1, 8)).shape
+        torch.Size([3, 2, 2])
+    """
     plugin = Catalog().get(kind, name)
     offered = {key: options.pop(key) for key in KINDS[kind].offers if key in options}
     return plugin.create(options, **offered)

@@ -12,14 +12,14 @@ from types import ModuleType
 
 import pluggy
 
-from sheafdgl.errors import PluginError, suggest, warn
+from sheafdgl.errors import PluginError, check_known, describe_exception, warn
 from sheafdgl.plugin_system import hookspecs
 from sheafdgl.plugin_system.hookspecs import KINDS
 from sheafdgl.plugin_system.plugin import Plugin
 
 
 @dataclass(frozen=True)
-class Entry:
+class EntryPoint:
     """One entry point of the group `sheafdgl`."""
 
     origin: str
@@ -29,22 +29,20 @@ class Entry:
 
 
 @cache
-def installed_entries() -> tuple[Entry, ...]:
+def installed_entries() -> tuple[EntryPoint, ...]:
     entries = []
     for entry in sorted(entry_points(group="sheafdgl"), key=lambda entry: entry.value):
         origin = entry.dist.name if entry.dist else entry.name
         try:
             module = entry.load()
         except Exception as error:
-            fault = (
-                f"The plugin {entry.name!r} of {origin} is disabled, because it cannot be "
-                f"imported: {type(error).__name__}: {error}"
-            )
+            what, why = f"The plugin {entry.name!r} of {origin}", describe_exception(error)
+            fault = f"{what} is disabled, because it cannot be imported: {why}"
             warn(fault)
-            entries.append(Entry(origin, fault=fault))
+            entries.append(EntryPoint(origin, fault=fault))
         else:
             file = getattr(module, "__file__", None)
-            entries.append(Entry(origin, collect(module, origin), file))
+            entries.append(EntryPoint(origin, collect(module, origin), file))
     return tuple(entries)
 
 
@@ -61,13 +59,10 @@ def file_plugins(path: Path) -> tuple[Plugin, ...]:
         raise PluginError(f"Cannot read the plugin file {path}: {error.strerror}.") from None
     for entry in installed_entries():
         # An installed plugin's own source is that plugin, and no rival for its names.
-        if entry.file and Path(entry.file).name == path.name and _holds(Path(entry.file), source):
+        file = Path(entry.file or "")
+        if file.name == path.name and file.is_file() and file.read_bytes() == source:
             return entry.plugins
     return _run_file(path.resolve(), source)
-
-
-def _holds(file: Path, source: bytes) -> bool:
-    return file.is_file() and file.read_bytes() == source
 
 
 def _run_file(path: Path, source: bytes) -> tuple[Plugin, ...]:
@@ -85,10 +80,8 @@ def _run_file(path: Path, source: bytes) -> tuple[Plugin, ...]:
             del sys.modules[name]
             frames = traceback.extract_tb(error.__traceback__)
             lines = [f", line {frame.lineno}" for frame in frames if frame.filename == str(path)]
-            raise PluginError(
-                f"The plugin file {path}{lines[-1] if lines else ''} cannot be imported: "
-                f"{type(error).__name__}: {error}"
-            ) from error
+            where = f"The plugin file {path}{lines[-1] if lines else ''}"
+            raise PluginError(f"{where} cannot be imported: {describe_exception(error)}") from error
     return collect(sys.modules[name], str(path))
 
 
@@ -101,8 +94,8 @@ def collect(module: object, origin: str) -> tuple[Plugin, ...]:
         marked = manager.parse_hookimpl_opts(module, name)
         if marked is None and name in hooks:
             raise PluginError(f"{origin}: {name} needs the decorator @sheafdgl.hookimpl.")
-        if marked is not None and (hook := marked.get("specname") or name) not in hooks:
-            raise PluginError(f"{origin}: the hook {hook!r} is unknown. {suggest(hook, hooks)}")
+        if marked is not None:
+            check_known(marked.get("specname") or name, hooks, f"{origin}: the hook", PluginError)
     try:
         manager.register(module, origin)
     except pluggy.PluginValidationError as error:
@@ -110,17 +103,14 @@ def collect(module: object, origin: str) -> tuple[Plugin, ...]:
 
     plugins = []
     for key, kind in KINDS.items():
+        where = f"{origin}: {kind.hook}"
         for implementation in getattr(manager.hook, kind.hook).get_hookimpls():
             try:
                 offered = implementation.function()
             except Exception as error:
-                raise PluginError(
-                    f"{origin}: {kind.hook} failed: {type(error).__name__}: {error}"
-                ) from error
+                raise PluginError(f"{where} failed: {describe_exception(error)}") from error
             if not isinstance(offered, Mapping):
-                raise PluginError(
-                    f"{origin}: {kind.hook} must return {{name: class}}, not {offered!r}."
-                )
+                raise PluginError(f"{where} must return {{name: class}}, not {offered!r}.")
             plugins += [Plugin(key, name, target, origin) for name, target in offered.items()]
     if not plugins:
         raise PluginError(

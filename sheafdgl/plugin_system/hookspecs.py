@@ -14,9 +14,24 @@ from typing import Any
 import pluggy
 
 hookspec = pluggy.HookspecMarker("sheafdgl")
-hookimpl = pluggy.HookimplMarker("sheafdgl")
 
 Target = Callable[..., Any] | str
+
+
+def hookimpl(function: Any = None, **options: Any) -> Any:
+    """Mark a function of a plugin file or package as one of sheafdgl's hooks.
+
+    Args:
+        function: The function, named after its hook.
+        **options: Those of pluggy's marker, such as `specname` for a function of another name.
+
+    Example:
+        >>> import sheafdgl as sd
+        >>> @sd.hookimpl
+        ... def sheafdgl_laplacians():
+        ...     return {"mine": "my_package.laplacians:Mine"}
+    """
+    return pluggy.HookimplMarker("sheafdgl")(function, **options)
 
 
 @hookspec

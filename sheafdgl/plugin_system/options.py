@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 
-from sheafdgl.errors import ConfigError, PluginError, suggest
+from sheafdgl.errors import ConfigError, PluginError, did_you_mean
 from sheafdgl.settings import describe
 
 _CONFIG = ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False)
@@ -56,9 +56,8 @@ class Option:
         try:  # TOML has no tuples, paths or enums; they are written as they would be in JSON
             return self._adapter.validate_json(json.dumps(value, allow_nan=False), strict=True)
         except (TypeError, ValueError, NotImplementedError):
-            words = [leaf for leaf in _leaves(self.annotation) if isinstance(leaf, str)]
-            hint = suggest(value, words) if words and isinstance(value, str) else ""
-            raise ConfigError(f"{fault} {hint}" if hint.startswith("Did") else fault) from None
+            hint = did_you_mean(value, literal_words(self.annotation))
+            raise ConfigError(f"{fault} {hint}".rstrip()) from None
 
 
 def read_options(target: Callable[..., Any]) -> dict[str, Option]:
@@ -106,9 +105,9 @@ def _type_name(annotation: Any) -> str:
     return getattr(annotation, "__name__", str(annotation))
 
 
-def _leaves(annotation: Any) -> list[Any]:
-    """The types and literal values inside an annotation."""
+def literal_words(annotation: Any) -> list[str]:
+    """The words that any `Literal` inside an annotation allows."""
     arguments = typing.get_args(annotation)
     if typing.get_origin(annotation) is Literal:
-        return list(arguments)
-    return [leaf for argument in arguments for leaf in _leaves(argument)] or [annotation]
+        return [word for word in arguments if isinstance(word, str)]
+    return [word for argument in arguments for word in literal_words(argument)]

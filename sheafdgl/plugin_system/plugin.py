@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sheafdgl.errors import ConfigError, PluginError, suggest
+from sheafdgl.errors import ConfigError, PluginError, describe_exception, suggest
 from sheafdgl.plugin_system.hookspecs import KINDS, Target
 
 if TYPE_CHECKING:
@@ -33,8 +33,7 @@ class Plugin:
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name:
             raise PluginError(f"{self.origin} names a {self.kind} {self.name!r}. Use some text.")
-        lazy = isinstance(self.target, str) and ":" in self.target
-        if not lazy:
+        if not (isinstance(self.target, str) and ":" in self.target):
             self._expect_constructor(self.target)
 
     def _expect_constructor(self, target: Any) -> Callable[..., Any]:
@@ -46,7 +45,11 @@ class Plugin:
         return target
 
     def __str__(self) -> str:
-        return f"{self.kind} {self.name!r} from {self.origin}"
+        return f"{self.title} from {self.origin}"
+
+    @property
+    def title(self) -> str:
+        return f"{self.kind} {self.name!r}"
 
     def load(self) -> Callable[..., Any]:
         """The class or function."""
@@ -55,9 +58,8 @@ class Plugin:
         try:
             target = pkgutil.resolve_name(self.target)
         except Exception as error:
-            raise PluginError(
-                f"The {self} cannot be imported: {type(error).__name__}: {error}"
-            ) from error
+            why = describe_exception(error)
+            raise PluginError(f"The {self} cannot be imported: {why}") from error
         return self._expect_constructor(target)
 
     def declares(self, attribute: str, default: Any = None) -> Any:
@@ -84,10 +86,8 @@ class Plugin:
             tree = ast.parse(Path(spec.origin).read_bytes())  # type: ignore[arg-type,union-attr]
         except Exception:  # `load` says what is wrong, once the plugin is used
             return ""
-        for node in tree.body:
-            if isinstance(node, ast.ClassDef | ast.FunctionDef) and node.name == attribute:
-                return ast.get_docstring(node) or ""
-        return ""
+        definitions = (n for n in tree.body if isinstance(n, ast.ClassDef | ast.FunctionDef))
+        return next((ast.get_docstring(n) or "" for n in definitions if n.name == attribute), "")
 
     @cached_property
     def options(self) -> dict[str, "Option"]:
@@ -118,7 +118,7 @@ class Plugin:
             hint = suggest(name, self.options) if self.options else "It takes none."
             if name in inspect.signature(self.load()).parameters:
                 hint = "Only keyword-only parameters, those after a `*`, are options."
-            raise ConfigError(f"The {self.kind} {self.name!r} has no option {name!r}. {hint}")
+            raise ConfigError(f"The {self.title} has no option {name!r}. {hint}")
         option = self.options[name]
         return value if value is option.default else option.validate(value, f"{self.kind}.{name}")
 
@@ -127,16 +127,14 @@ class Plugin:
         given = {name: self.validate_option(name, value) for name, value in options.items()}
         for name, option in self.options.items():
             if option.required and name not in given:
-                raise ConfigError(
-                    f"The {self.kind} {self.name!r} needs a value for {self.kind}.{name}."
-                )
+                raise ConfigError(f"The {self.title} needs a value for {self.kind}.{name}.")
         return {name: option.default for name, option in self.options.items()} | given
 
     def create(self, options: Mapping[str, Any], **offered: Any) -> Any:
         """Call the constructor with its options, and with what it asks for among `offered`."""
         for name in self.needs:
             if name not in offered:
-                raise ConfigError(f"The {self.kind} {self.name!r} needs the argument {name}=.")
+                raise ConfigError(f"The {self.title} needs the argument {name}=.")
         arguments = {name: offered[name] for name in self.needs} | self.validate(options)
         token = files_in_reach.set(self.files)
         try:
@@ -147,7 +145,6 @@ class Plugin:
             from torch import nn
 
             if not isinstance(made, nn.Module):
-                raise PluginError(
-                    f"The {self} must be a torch.nn.Module, not {type(made).__name__}."
-                )
+                got = type(made).__name__
+                raise PluginError(f"The {self} must be a torch.nn.Module, not {got}.")
         return made

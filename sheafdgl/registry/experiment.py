@@ -56,6 +56,6 @@ class Experiment:
         return replace(self, overrides=(*self.overrides, Level(settings, origin)))
 
     def last(self, key: str) -> Any:
-        """The last value written for a key outside the model, unchecked. It loads no plugin."""
+        """The last value written for a key outside the model, or "". It is not checked."""
         levels = (*self.defaults, *self.levels, *self.overrides)
-        return next((v for level in reversed(levels) if (v := level.name(key)) is not None), None)
+        return next((v for level in reversed(levels) if (v := level.name(key)) is not None), "")

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from pydantic import ValidationError
 
 from sheafdgl import limits
 from sheafdgl.errors import ConfigError, check_known, did_you_mean, suggest, warn
 from sheafdgl.plugin_system.catalog import Catalog
+from sheafdgl.plugin_system.options import literal_words
 from sheafdgl.plugin_system.plugin import Plugin
 from sheafdgl.registry.config import PLUGIN_KEYS, TABLES, Config
 from sheafdgl.registry.experiment import Experiment, Level, Published
@@ -91,7 +92,7 @@ def _checked(settings: Settings, catalog: Catalog, name: str) -> Config:
         key = next(iter(error.errors()[0]["loc"]), None)
         if not isinstance(key, str) or key not in settings:
             raise ConfigError(f"{name}: {describe(error)}") from None
-        words = [w for w in get_args(Config.model_fields[key].annotation) if isinstance(w, str)]
+        words = literal_words(Config.model_fields[key].annotation)
         fault = f"{describe(error)} {did_you_mean(settings[key].value, words)}".rstrip()
         raise ConfigError(f"{settings.levels(key)[-1].origin}: {fault}") from None
 

@@ -3,12 +3,24 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from sheafdgl.errors import describe_exception
 from sheafdgl.plugin_system.blame import culprit
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """One check of one plugin. `message` says why it failed, or why it was skipped."""
+    """How one check of one plugin ended.
+
+    Args:
+        check: The check's name, as `skip_checks` takes it.
+        status: Whether it passed, failed or was skipped.
+        message: Why it failed or was skipped.
+
+    Example:
+        >>> import sheafdgl as sd
+        >>> print(sd.testing.Outcome("batch", "skipped", "It is in `skip_checks`."))
+        batch skipped: It is in `skip_checks`.
+    """
 
     check: str
     status: Literal["passed", "failed", "skipped"]
@@ -34,9 +46,9 @@ class NotClaimed(Exception):
     """The plugin does not declare the property, so the check has no outcome."""
 
 
-def describe(error: BaseException) -> str:
+def describe_with_line(error: BaseException) -> str:
     """An exception, and the plugin's line that led to it."""
-    what = str(error) if isinstance(error, Failed) else f"{type(error).__name__}: {error}"
+    what = str(error) if isinstance(error, Failed) else describe_exception(error)
     if (frame := culprit(error)) is None:
         return what
     return f"{what}\nAt {frame.filename}, line {frame.lineno}: {frame.line}"

@@ -5,37 +5,26 @@ from typing import Any
 
 import torch
 
-from sheafdgl.errors import PluginError, suggest
+from sheafdgl.errors import PluginError, check_known
 from sheafdgl.plugin_system.catalog import Catalog, check_kind
 from sheafdgl.plugin_system.hookspecs import Target
 from sheafdgl.plugin_system.plugin import Plugin
-from sheafdgl.testing import datasets, devices, laplacians, learning, readers, symmetries
-from sheafdgl.testing.outcomes import Failed, NotClaimed, Outcome, Skipped, describe
+from sheafdgl.testing.checks import datasets, devices, laplacians, learning, readers, symmetries
+from sheafdgl.testing.outcomes import Failed, NotClaimed, Outcome, Skipped, describe_with_line
 from sheafdgl.testing.subject import Subject
 
 Check = Callable[[Subject], None]
 
 _MODULE: tuple[Check, ...] = (
-    learning.shapes,
-    learning.gradients,
-    learning.parameters,
-    symmetries.equivariance,
-    symmetries.batch,
-    symmetries.state,
-    learning.degenerate,
-    learning.float64,
-    devices.device,
+    *(learning.shapes, learning.gradients, learning.parameters),
+    *(symmetries.equivariance, symmetries.batch, symmetries.state),
+    *(learning.degenerate, learning.float64, devices.device),
 )
+_CLAIMS = (laplacians.linear, laplacians.symmetric, laplacians.positive_semidefinite)
 CHECKS: dict[str, tuple[Check, ...]] = {
     "maps": _MODULE,
     "hyperedge_features": _MODULE,
-    "laplacian": (
-        *_MODULE,
-        laplacians.weights,
-        laplacians.linear,
-        laplacians.symmetric,
-        laplacians.positive_semidefinite,
-    ),
+    "laplacian": (*_MODULE, laplacians.weights, *_CLAIMS),
     "backbone": _MODULE,
     "dataset": (datasets.contract,),
     "reader": (readers.contract, readers.round_trip),
@@ -43,7 +32,23 @@ CHECKS: dict[str, tuple[Check, ...]] = {
 
 
 def check(kind: str, plugin: Target, /, **options: Any) -> None:
-    """Assert that a plugin, given by name or as a class, passes every check with these options."""
+    """Assert that a plugin passes every check. The `AssertionError` says what broke, and on what.
+
+    Args:
+        kind: The kind of plugin, such as "laplacian".
+        plugin: Its name, or its class or function, which need not be registered.
+        **options: The options to build it with.
+
+    Example:
+        >>> import sheafdgl as sd, torch
+        >>> class Centred(torch.nn.Module):
+        ...     def forward(self, sheaf, x):
+        ...         return x - x.mean(0)
+        >>> sd.testing.check("laplacian", Centred)  # doctest: +ELLIPSIS
+        Traceback (most recent call last):
+        AssertionError: The laplacian 'Centred' from ... fails:
+        batch failed: The output in a batch differs ...
+    """
     __tracebackhide__ = True  # pytest then shows the message, and not this function
     found = _find(kind, plugin)
     if failures := [o for o in outcomes(found, options) if o.status == "failed"]:
@@ -51,21 +56,32 @@ def check(kind: str, plugin: Target, /, **options: Any) -> None:
 
 
 def run_checks(kind: str, plugin: Target, /, **options: Any) -> list[Outcome]:
-    """Like `check`, but it returns every outcome, and does not raise for a failed one."""
+    """Like `check`, but it returns every outcome, and does not raise for a failed one.
+
+    Args:
+        kind: The kind of plugin, such as "laplacian".
+        plugin: Its name, or its class or function, which need not be registered.
+        **options: The options to build it with.
+
+    Example:
+        >>> import sheafdgl as sd
+        >>> sd.testing.run_checks("dataset", "karate")
+        [Outcome(check='contract', status='passed', message='')]
+    """
     return outcomes(_find(kind, plugin), options)
 
 
 def outcomes(plugin: Plugin, options: Mapping[str, Any]) -> list[Outcome]:
     """Each check's outcome. A plugin that fails the first cannot run, so no other is tried."""
     try:
-        _, excused = plugin.needs, _excused(plugin)
+        _, skipped = plugin.needs, _skipped_checks(plugin)
     except PluginError as error:
         return [Outcome("load", "failed", str(error))]
     plugin.validate(options)
     subject, found = Subject(plugin, options), []
     with torch.random.fork_rng([]), torch.inference_mode(False), torch.enable_grad():
         for function in CHECKS[plugin.kind]:
-            if function.__name__ in excused:
+            if function.__name__ in skipped:
                 found.append(Outcome(function.__name__, "skipped", "It is in `skip_checks`."))
             elif outcome := _outcome(function, subject):
                 found.append(outcome)
@@ -81,19 +97,18 @@ def _outcome(function: Check, subject: Subject) -> Outcome | None:
         return None
     except Skipped as reason:
         return Outcome(function.__name__, "skipped", str(reason))
-    except Failed as fault:
-        return Outcome(function.__name__, "failed", str(fault))
     except Exception as error:
-        return Outcome(function.__name__, "failed", describe(error))
+        message = str(error) if isinstance(error, Failed) else describe_with_line(error)
+        return Outcome(function.__name__, "failed", message)
     return Outcome(function.__name__, "passed")
 
 
-def _excused(plugin: Plugin) -> set[str]:
-    listed = getattr(plugin.load(), "skip_checks", ())
-    names = {listed} if isinstance(listed, str) else set(listed)
+def _skipped_checks(plugin: Plugin) -> list[str]:
+    listed = plugin.declares("skip_checks", ())
+    names = [listed] if isinstance(listed, str) else list(listed)
     known = [function.__name__ for function in CHECKS[plugin.kind]]
-    for name in names.difference(known):
-        raise PluginError(f"The {plugin} skips an unknown check {name!r}. {suggest(name, known)}")
+    for name in names:
+        check_known(name, known, f"In `skip_checks` of the {plugin}, the check", PluginError)
     return names
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import torch
@@ -18,7 +18,7 @@ class Structure:
     title: str
     members: Sequence[Sequence[int]]  # each in rising order, like the incidences
     num_nodes: int
-    weights: Sequence[float] | None = None
+    weights: Sequence[float] = ()  # all 1
 
     @property
     def incidences(self) -> list[tuple[int, int]]:
@@ -29,17 +29,13 @@ class Structure:
         return list(self.weights or [1] * len(self.members))
 
     def __str__(self) -> str:
-        weights = "" if self.weights is None else f", weights={self.weights}"
+        weights = f", weights={self.weights}" if self.weights else ""
         return f"{self.title}, from_hyperedges({self.members}, num_nodes={self.num_nodes}{weights})"
 
 
 # No hyperedge has two members: they would always tie for the one furthest from their mean.
-ORDINARY = Structure(
-    "an ordinary hypergraph",
-    [[0, 1, 2], [1, 2, 3, 4], [0, 3, 4, 5, 6], [2, 5, 6]],
-    7,
-    [1, 2, 0.5, 1],
-)
+_MEMBERS = [[0, 1, 2], [1, 2, 3, 4], [0, 3, 4, 5, 6], [2, 5, 6]]
+ORDINARY = Structure("an ordinary hypergraph", _MEMBERS, 7, [1, 2, 0.5, 1])
 OTHER = Structure("a second hypergraph", [[0, 1, 2, 3, 4, 5], [0, 2, 4], [0, 1, 5]], 6, [3, 1, 1])
 DEGENERATE = (
     Structure("an isolated last node", [[0, 1, 2]], 4),
@@ -60,18 +56,20 @@ class Setup:
     dims: Dims
     full: bool
     normalization: Normalization
+    with_sheaf: bool = True
+
+    @property
+    def identity(self) -> Tensor:
+        return torch.eye(self.dims.stalk) if self.full else torch.ones(self.dims.stalk)
 
 
-def _setup(stalk: int, channels: int, layers: int, full: bool, norm: Normalization) -> Setup:
-    return Setup(Dims(stalk, channels, layers, 0.1, 5, 6), full, norm)
-
-
+_DIMS = partial(Dims, dropout=0.1, in_features=5, hyperedge_in_features=6)
 SETUPS = (
-    _setup(3, 8, 2, False, "sym-degree"),
-    _setup(2, 8, 2, True, "sym-sheaf"),
-    _setup(1, 8, 1, False, "none"),
-    _setup(3, 12, 3, True, "asym-degree"),
-    _setup(4, 16, 2, False, "asym-sheaf"),
+    Setup(_DIMS(stalk=3, channels=8, layers=2), False, "sym-degree"),
+    Setup(_DIMS(stalk=2, channels=8, layers=2), True, "sym-sheaf"),
+    Setup(_DIMS(stalk=1, channels=8, layers=1), False, "none"),
+    Setup(_DIMS(stalk=3, channels=12, layers=3), True, "asym-degree"),
+    Setup(_DIMS(stalk=4, channels=16, layers=2), False, "asym-sheaf"),
 )
 
 # Each tensor of a sample, and what it has one row for.
@@ -100,7 +98,7 @@ class Sample:
             return torch.randn(shape, generator=generator, dtype=torch.float32).to(dtype)
 
         nodes, hyperedges = structure.num_nodes, len(structure.members)
-        identity = _identity(setup, dtype)
+        identity = setup.identity.to(dtype)
         return cls(
             structure,
             setup,
@@ -110,6 +108,13 @@ class Sample:
             given=normal(hyperedges, dims.hyperedge_in_features),
             maps=(identity / 2 + normal(len(structure.incidences), *identity.shape) / 2).tanh(),
         )
+
+    def __str__(self) -> str:
+        setup, dims = self.setup, self.setup.dims
+        maps = "full" if setup.full else "diagonal"
+        sheaf = f", {maps} maps, normalization {setup.normalization}" if setup.with_sheaf else ""
+        sizes = f"stalk {dims.stalk}, channels {dims.channels}, layers {dims.layers}"
+        return f"{self.structure};\n  {sizes}{sheaf}"
 
     @cached_property
     def graph(self) -> Hypergraph:
@@ -130,33 +135,21 @@ class Sample:
         old = self.structure
         members = [sorted(nodes.index(v) for v in old.members[e]) for e in hyperedges]
         new = replace(old, members=members, weights=[old.all_weights[e] for e in hyperedges])
-        source = {
-            "node": list(nodes),
-            "hyperedge": list(hyperedges),
-            "incidence": [
-                old.incidences.index((hyperedges[e], nodes[v])) for e, v in new.incidences
-            ],
-        }
+        incidences = [old.incidences.index((hyperedges[e], nodes[v])) for e, v in new.incidences]
+        source = {"node": list(nodes), "hyperedge": list(hyperedges), "incidence": incidences}
         tensors = {name: getattr(self, name)[source[per]] for name, per in ROWS.items()}
         return replace(self, structure=new, **tensors), source
 
-    def beside(self, other: Self) -> Self:
-        """The batch of the two."""
-        first, second = self.structure, other.structure
-        shifted = [[v + first.num_nodes for v in members] for members in second.members]
-        structure = Structure(
-            "a batch of two",
-            [*first.members, *shifted],
-            first.num_nodes + second.num_nodes,
-            first.all_weights + second.all_weights,
-        )
-        tensors: dict[str, Any] = {
-            name: torch.cat([getattr(self, name), getattr(other, name)]) for name in ROWS
-        }
-        return replace(self, structure=structure, **tensors)
+    def batched_with(self, other: Self) -> Self:
+        one, two = self.structure, other.structure
+        members = [*one.members, *([v + one.num_nodes for v in nodes] for nodes in two.members)]
+        weights = one.all_weights + two.all_weights
+        both = Structure("a batch of two", members, one.num_nodes + two.num_nodes, weights)
+        tensors: dict[str, Any] = {n: torch.cat([vars(self)[n], vars(other)[n]]) for n in ROWS}
+        return replace(self, structure=both, **tensors)
 
 
-def degenerate_samples(setup: Setup, with_maps: bool) -> Iterator[Sample]:
+def degenerate_samples(setup: Setup) -> Iterator[Sample]:
     """Awkward hypergraphs, then awkward values on the ordinary one."""
     yield from (Sample.draw(structure, setup) for structure in DEGENERATE)
     sample = Sample.draw(ORDINARY, setup)
@@ -165,14 +158,9 @@ def degenerate_samples(setup: Setup, with_maps: bool) -> Iterator[Sample]:
         return replace(sample, structure=replace(ORDINARY, title=title), **tensors)
 
     ones = {name: torch.ones_like(getattr(sample, name)) for name in ("x", "inputs", "h")}
-    identity = _identity(setup, sample.maps.dtype).expand_as(sample.maps)
+    identity = setup.identity.expand_as(sample.maps)
     yield changed("features that are all zero", **{name: 0 * one for name, one in ones.items()})
     yield changed("features that are all one", maps=identity, **ones)
-    if with_maps:
+    if setup.with_sheaf:
         yield changed("maps that are all the identity", maps=identity)
         yield changed("maps that are all zero", maps=0 * identity)
-
-
-def _identity(setup: Setup, dtype: torch.dtype) -> Tensor:
-    ones = torch.ones(setup.dims.stalk, dtype=dtype)
-    return ones.diag() if setup.full else ones

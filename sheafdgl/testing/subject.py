@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,18 +11,12 @@ from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 
 from sheafdgl.errors import ConfigError
-from sheafdgl.hypergraph import Hypergraph
 from sheafdgl.plugin_system.plugin import Plugin
 from sheafdgl.sheaves.sheaf import Sheaf
-from sheafdgl.testing.outcomes import Failed, describe
+from sheafdgl.testing.outcomes import Failed, describe_with_line
 from sheafdgl.testing.samples import ORDINARY, SETUPS, Sample, Setup, Structure
 
-_OUTPUT_ROWS = {
-    "maps": "incidence",
-    "hyperedge_features": "hyperedge",
-    "laplacian": "node",
-    "backbone": "node",
-}
+_OUTPUT_ROWS = {"maps": "incidence", "hyperedge_features": "hyperedge"}  # the others' are nodes
 _TOLERANCE = {torch.float32: 1e-3, torch.float64: 1e-5}  # `1 / hyperedge_size` is always float32
 
 
@@ -38,17 +32,14 @@ class Subject:
     @property
     def rows(self) -> str:
         """What its output has one row for."""
-        return _OUTPUT_ROWS[self.plugin.kind]
-
-    @property
-    def takes_sheaf(self) -> bool:
-        return self.rows == "node" and getattr(self.plugin.load(), "uses_sheaf", True)
+        return _OUTPUT_ROWS.get(self.plugin.kind, "node")
 
     @cached_property
     def setups(self) -> list[Setup]:
         """Those that it does not refuse, as it may when heads do not divide the channels."""
         accepted, refusals = [], []
-        for setup in SETUPS:
+        with_sheaf = self.rows == "node" and self.plugin.declares("uses_sheaf", True)
+        for setup in (replace(setup, with_sheaf=with_sheaf) for setup in SETUPS):
             try:
                 self.output(Sample.draw(ORDINARY, setup))
                 accepted.append(setup)
@@ -62,11 +53,15 @@ class Subject:
     def precision(self) -> torch.dtype:
         """The type to compare outputs in. A plugin that lacks float64 fails one check, not all."""
         try:
-            for setup in self.setups:
-                self.output(Sample.draw(ORDINARY, setup, torch.float64))
+            for sample in self.samples(torch.float64):
+                self.output(sample)
         except Failed:
             return torch.float32
         return torch.float64
+
+    def samples(self, dtype: torch.dtype | None = None, seed: int = 0) -> list[Sample]:
+        """The ordinary hypergraph in each setup, by default at the best `precision`."""
+        return [Sample.draw(ORDINARY, s, dtype or self.precision, seed) for s in self.setups]
 
     def draw(self, setup: Setup, structure: Structure = ORDINARY, seed: int = 0) -> Sample:
         return Sample.draw(structure, setup, self.precision, seed)
@@ -74,13 +69,12 @@ class Subject:
     def build(self, sample: Sample, seed: int = 0, nudged: bool = True) -> nn.Module:
         """A new module in evaluation mode. `nudged` opens any gate that starts at 0 or at 1."""
         torch.default_generator.manual_seed(seed)
+        dims = sample.setup.dims
         try:
-            module = self.plugin.create(
-                self.options, dims=sample.setup.dims, make_laplacian=_Laplacian
-            )
+            module = self.plugin.create(self.options, dims=dims, make_laplacian=_Laplacian)
         except Exception as error:
             fault = _Refused if isinstance(error, ValueError | AssertionError) else Failed
-            raise fault(f"It cannot be built. {describe(error)}", sample.setup.dims) from error
+            raise fault(f"It cannot be built. {describe_with_line(error)}", dims) from error
         for parameter in module.parameters():
             if nudged and parameter.requires_grad and not is_lazy(parameter):
                 share = torch.rand_like(parameter) / 10
@@ -90,7 +84,7 @@ class Subject:
     def call(self, module: nn.Module, sample: Sample, seed: int = 0) -> Tensor:
         """The output on the sample's own tensors, once its shape and type are checked."""
         torch.default_generator.manual_seed(seed)
-        with self.blame(sample):
+        with failing_on(sample):
             output, shapes = self._forward(module, sample)
             if not isinstance(output, Tensor) or output.shape not in shapes:
                 got = list(output.shape) if isinstance(output, Tensor) else type(output).__name__
@@ -108,37 +102,16 @@ class Subject:
     def expect_equal(self, got: Tensor, expected: Tensor, fault: str, sample: Sample) -> None:
         """Fail with `fault`, and the first row that differs by more than rounding."""
         gap = (got - expected).abs().flatten(1).amax(1)
-        wrong = (~(gap <= _TOLERANCE[got.dtype] * (expected.abs().max() + 1e-3))).nonzero()
-        if len(wrong):
-            row = int(wrong[0])
-            raise self.failure(
-                f"{fault}\nAt {self.rows} {row} it is off by {gap[row]:.2g}.", sample
-            )
-
-    def failure(self, fault: str, sample: Sample, kind: type[Failed] = Failed) -> Failed:
-        setup, dims = sample.setup, sample.setup.dims
-        given = f"{sample.structure};\n  stalk {dims.stalk}, channels {dims.channels}"
-        if self.plugin.kind == "backbone":
-            given += f", layers {dims.layers}"
-        if self.takes_sheaf:
-            maps = "full" if setup.full else "diagonal"
-            given += f", {maps} maps, normalization {setup.normalization}"
-        return kind(fault, given)
-
-    @contextmanager
-    def blame(self, sample: Sample) -> Iterator[None]:
-        """Turn whatever the block raises into a failure on this sample."""
-        try:
-            yield
-        except Exception as error:
-            kind = _Refused if isinstance(error, ConfigError) else Failed
-            raise self.failure(describe(error), sample, kind) from error
+        close = gap <= _TOLERANCE[got.dtype] * (expected.abs().max() + 1e-3)
+        if not close.all():
+            row = close.tolist().index(False)
+            raise Failed(f"{fault}\nAt {self.rows} {row} it is off by {gap[row]:.2g}.", sample)
 
     def _forward(self, module: nn.Module, sample: Sample) -> tuple[object, list[tuple[int, ...]]]:
         """What it returns, and the shapes that are right."""
         graph, x, kind = sample.graph, sample.x, self.plugin.kind
         if kind == "maps":
-            h = sample.h if getattr(self.plugin.load(), "uses_features", True) else None
+            h = sample.h if self.plugin.declares("uses_features", True) else None
             count, d = graph.num_incidences, x.shape[1]
             return module(graph, x.flatten(1), h), [(count, d), (count, d, d)]
         if kind == "hyperedge_features":
@@ -146,9 +119,9 @@ class Subject:
         sheaf = Sheaf(graph, sample.maps).normalized(sample.setup.normalization)
         if kind == "laplacian":
             return module(sheaf, x), [x.shape]
-        context = _Context(graph, sheaf if self.takes_sheaf else None, sample)
+        context = _Context(sample, sheaf)
         output = module(x, context)
-        if self.takes_sheaf and not context.asked:
+        if sample.setup.with_sheaf and not context.asked:
             raise Failed(
                 "It never calls context.sheaf, so its maps would never learn. If that is meant, "
                 "set `uses_sheaf = False` on the class."
@@ -156,24 +129,31 @@ class Subject:
         return output, [x.shape]
 
 
-@dataclass
+@contextmanager
+def failing_on(sample: Sample) -> Iterator[None]:
+    """Turn whatever the block raises into a failure on this sample."""
+    try:
+        yield
+    except Exception as error:
+        fault = _Refused if isinstance(error, ConfigError) else Failed
+        raise fault(describe_with_line(error), sample) from error
+
+
 class _Context:
     """A model's context, with one given sheaf for all the layers."""
 
-    graph: Hypergraph
-    _sheaf: Sheaf | None
-    _sample: Sample
-    asked: list[int] = field(default_factory=list)
+    def __init__(self, sample: Sample, sheaf: Sheaf) -> None:
+        self.graph, self._sample, self._sheaf, self.asked = sample.graph, sample, sheaf, False
 
     def sheaf(self, layer: int, x: Tensor) -> Sheaf:
         layers, shape = self._sample.setup.dims.layers, self._sample.x.shape
-        if self._sheaf is None:
+        if not self._sample.setup.with_sheaf:
             raise Failed("It calls context.sheaf, but has `uses_sheaf = False`.")
         if layer not in range(layers):
             raise Failed(f"It asks for the sheaf of layer {layer}, not one of 0 to {layers - 1}.")
         if x.flatten(1).shape != (shape[0], shape[1] * shape[2]):
             raise Failed(f"It gives context.sheaf the shape {list(x.shape)}, not {list(shape)}.")
-        self.asked.append(layer)
+        self.asked = True
         return self._sheaf
 
 

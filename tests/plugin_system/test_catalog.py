@@ -1,3 +1,5 @@
+import inspect
+
 import pytest
 from torch import nn
 
@@ -43,7 +45,7 @@ def test_an_unknown_name_gets_the_nearest(kind, name, nearest):
         sd.create(kind, name)
 
 
-def test_every_built_in_loads_and_has_a_docstring():
+def test_every_built_in_loads_and_lists_its_own_docstring():
     for plugin in Catalog():
         assert plugin.doc, plugin
-        assert set(plugin.needs) <= {"dims", "make_laplacian", "seed", "data_dir"}
+        assert plugin.doc == inspect.cleandoc(plugin.load().__doc__), plugin  # read without import

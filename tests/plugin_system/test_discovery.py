@@ -116,11 +116,11 @@ def test_the_source_of_an_installed_plugin_is_not_its_duplicate(install):
 
 
 def test_checking_every_plugin_reports_a_disabled_one(install):
-    from sheafdgl.testing.survey import survey
+    from sheafdgl.testing.selecting import check_selected
 
     install("acme_bad", "import acme_missing")
     with pytest.warns(sd.SheafWarning):
-        title, (outcome,) = next(survey(Catalog(), None, None, (), {}))
+        title, (outcome,) = next(check_selected(Catalog(), None, None, (), {}))
     assert (title, outcome.status) == ("acme_bad", "failed")
 
 

@@ -7,12 +7,13 @@ from sheafdgl.plugin_system.catalog import Catalog
 from sheafdgl.plugin_system.hookspecs import KINDS
 
 MODULES = [(p.kind, p.name) for p in Catalog() if KINDS[p.kind].is_module]
+OF_EVERY_MODULE = "shapes gradients parameters equivariance batch state degenerate float64 device"
 
 
 @pytest.mark.parametrize(("kind", "name"), MODULES)
 def test_a_built_in_passes_with_nothing_skipped(kind, name):
     outcomes = sd.testing.run_checks(kind, name)
-    assert len(outcomes) >= 9
+    assert [outcome.check for outcome in outcomes][:9] == OF_EVERY_MODULE.split()
     assert [str(outcome) for outcome in outcomes if outcome.status != "passed"] == []
 
 

@@ -6,17 +6,16 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from sheafdgl.testing.outcomes import NotClaimed
+from sheafdgl.testing.outcomes import Failed, NotClaimed
 from sheafdgl.testing.samples import Sample
-from sheafdgl.testing.subject import Subject
+from sheafdgl.testing.subject import Subject, failing_on
 
 _ROUNDING = 1e-4
 
 
 def weights(subject: Subject) -> None:
     """A hyperedge of weight 2 acts as two of weight 1."""
-    for setup in subject.setups:
-        sample = subject.draw(setup)
+    for sample in subject.samples():
         own = sample.structure.all_weights
         heavy = own.index(2)
         twice, _ = sample.rearranged(range(len(sample.x)), [*range(len(own)), heavy])
@@ -46,17 +45,14 @@ def symmetric(subject: Subject) -> None:
         if not output.requires_grad:
             continue
         u, v = (subject.draw(sample.setup, seed=seed).x for seed in (1, 2))
-        with subject.blame(sample):
+        with failing_on(sample):
             one, other = (
                 torch.autograd.grad(output, used.x, left, True, materialize_grads=True)[0] * right
                 for left, right in ((u, v), (v, u))
             )
         if abs(one.sum() - other.sum()) > _ROUNDING * one.norm():
-            raise subject.failure(
-                f"It is declared symmetric, but ⟨u, L v⟩ = {one.sum():.5g} and "
-                f"⟨v, L u⟩ = {other.sum():.5g}.",
-                sample,
-            )
+            products = f"⟨u, L v⟩ = {one.sum():.5g} and ⟨v, L u⟩ = {other.sum():.5g}"
+            raise Failed(f"It is declared symmetric, but {products}.", sample)
 
 
 @torch.no_grad()
@@ -64,12 +60,9 @@ def positive_semidefinite(subject: Subject) -> None:
     """⟨x, L x⟩ ≥ 0, at random signals and along the lowest eigenvector."""
     for sample in _samples(subject, "positive_semidefinite"):
         for x, image in _probes(subject, sample):
-            if (energy := (x * image).sum()) < -_ROUNDING * x.square().sum():
-                raise subject.failure(
-                    "It is declared positive semi-definite, but there is an x of norm 1 with "
-                    f"⟨x, L x⟩ = {energy / x.square().sum():.3g}.",
-                    sample,
-                )
+            if (energy := (x * image).sum() / x.square().sum()) < -_ROUNDING:
+                found = f"there is an x of norm 1 with ⟨x, L x⟩ = {energy:.3g}"
+                raise Failed(f"It is declared positive semi-definite, but {found}.", sample)
 
 
 def _probes(subject: Subject, sample: Sample) -> Iterator[tuple[Tensor, Tensor]]:
@@ -88,8 +81,7 @@ def _probes(subject: Subject, sample: Sample) -> Iterator[tuple[Tensor, Tensor]]
 
 def _samples(subject: Subject, claim: str, asymmetric: bool = False) -> list[Sample]:
     """Those on which the claim must hold. D⁻¹L is not symmetric even where L is."""
-    # `is True`, since a submodule may be called `linear` too.
-    if getattr(subject.build(subject.draw(subject.setups[0])), claim, False) is not True:
+    samples = subject.samples()
+    if getattr(subject.build(samples[0]), claim, False) is not True:  # `linear` may be a submodule
         raise NotClaimed
-    setups = [s for s in subject.setups if asymmetric or not s.normalization.startswith("asym")]
-    return [subject.draw(setup) for setup in setups]
+    return [s for s in samples if asymmetric or not s.setup.normalization.startswith("asym")]

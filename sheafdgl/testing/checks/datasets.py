@@ -2,8 +2,7 @@
 
 import io
 import socket
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stderr
+from contextlib import redirect_stderr
 from typing import Any
 from unittest import mock
 
@@ -33,7 +32,11 @@ def contract(subject: Subject) -> None:
 
 def _load(subject: Subject) -> Dataset:
     try:
-        with _offline():
+        with (
+            mock.patch.multiple(socket, getaddrinfo=_refuse, gethostbyname=_refuse),
+            mock.patch.multiple(socket.socket, connect=_refuse, connect_ex=_refuse),
+            redirect_stderr(io.StringIO()),  # it would announce a download that never starts
+        ):
             return load_from(subject.plugin, subject.options, 0, None)
     except (_Online, DownloadError):
         raise Skipped("Its files are not here, and a check downloads nothing.") from None
@@ -41,14 +44,5 @@ def _load(subject: Subject) -> Dataset:
         raise Skipped(f"Its files are not here: {error}.") from None
 
 
-@contextmanager
-def _offline() -> Iterator[None]:
-    def refuse(*args: Any, **kwargs: Any) -> None:
-        raise _Online
-
-    with (
-        mock.patch.multiple(socket, getaddrinfo=refuse, gethostbyname=refuse),
-        mock.patch.multiple(socket.socket, connect=refuse, connect_ex=refuse),
-        redirect_stderr(io.StringIO()),  # it would announce a download that never starts
-    ):
-        yield
+def _refuse(*args: Any, **kwargs: Any) -> None:
+    raise _Online

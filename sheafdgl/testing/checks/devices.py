@@ -6,7 +6,7 @@ The `meta` device cannot do this: it refuses `torch.ones(3).to(x.device)`, which
 """
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 from unittest import mock
 
@@ -15,13 +15,14 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 from torch.utils.weak import WeakIdKeyDictionary
 
-from sheafdgl.testing.loose import loose_tensors
 from sheafdgl.testing.outcomes import Failed
 from sheafdgl.testing.samples import DEGENERATE, ORDINARY, Sample
 from sheafdgl.testing.subject import Subject
+from sheafdgl.testing.tensors import tensors_in, unregistered
 
 _GPU = torch.device("cpu", 1)
 _MADE = "a tensor made on the CPU. Pass device=x.device, or use x.new_zeros and its kin."
+_LEFT = "which .to(device) leaves on the CPU. Use register_buffer, nn.Parameter or nn.ModuleList."
 
 _MOVES = {"to", "cpu", "type_as", "as_tensor"}
 # On a GPU these take a second tensor from either side, and the first one places the result.
@@ -39,7 +40,7 @@ def device(subject: Subject) -> None:
             with _PretendGpu(module) as gpu, mock.patch("torch.from_numpy", gpu.from_numpy):
                 output = subject.call(module, sample)
             if output in gpu.on_host:
-                raise subject.failure(f"On a GPU, it returns {gpu.on_host[output]}", sample)
+                raise Failed(f"On a GPU, it returns {gpu.on_host[output]}", sample)
 
 
 class _PretendGpu(TorchFunctionMode):
@@ -49,13 +50,9 @@ class _PretendGpu(TorchFunctionMode):
         self._from_numpy = torch.from_numpy
         source = sys.modules.get(type(module).__module__)
         constants = {**getattr(source, "__dict__", {}), **vars(type(module))}
-        known = {id(tensor) for tensor in (*module.parameters(), *module.buffers())}
-        for name, value in (*constants.items(), *loose_tensors(module)):
-            if isinstance(value, Tensor) and id(value) not in known:
-                self.on_host[value] = (
-                    f"{name}, which .to(device) leaves on the CPU. Use register_buffer, "
-                    "nn.Parameter or nn.ModuleList."
-                )
+        tensors = {name: value for name, value in constants.items() if isinstance(value, Tensor)}
+        for name, tensor in unregistered(module, tensors):
+            self.on_host[tensor] = f"{name}, {_LEFT}"
 
     def from_numpy(self, array: Any) -> Tensor:
         """A mode does not see `torch.from_numpy`."""
@@ -74,14 +71,14 @@ class _PretendGpu(TorchFunctionMode):
                 raise Failed("On a GPU, a tensor cannot become a NumPy array before .cpu().")
             return _GPU if name == "device" else False
 
-        tensors = list(_tensors((args, kwargs)))
+        tensors = [tensor for _, tensor in tensors_in((args, kwargs), "", set())]
         host = self._place(name, tensors, args, kwargs)
         result = func(*args, **kwargs)
         if any(result is tensor for tensor in tensors):
             if name not in _MOVES or bool(host) != self._on_gpu(result):
                 return result
             result = result.clone()  # a move that the CPU had no need to make
-        for tensor in _tensors(result) if host else ():
+        for _, tensor in tensors_in(result, "", set()) if host else ():
             self.on_host[tensor] = host
         return result
 
@@ -109,11 +106,3 @@ class _PretendGpu(TorchFunctionMode):
             if tensor in self.on_host and tensor.ndim:  # one number can cross
                 raise Failed(f"On a GPU, {name.strip('_')} would meet {self.on_host[tensor]}")
         return None
-
-
-def _tensors(value: object) -> Iterator[Tensor]:
-    if isinstance(value, Tensor):
-        yield value
-    elif isinstance(value, dict | list | tuple):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _tensors(item)

@@ -13,11 +13,11 @@ _NODES, _HYPEREDGES = [4, 6, 3, 0, 5, 1, 2], [2, 3, 1, 0]  # it commutes with no
 
 def equivariance(subject: Subject) -> None:
     """Relabelling the nodes and hyperedges only relabels the output."""
-    for setup in subject.setups:
+    for sample in subject.samples():
         try:
-            _relabel(subject, subject.draw(setup))
+            _relabel(subject, sample)
         except Failed:  # a ReLU can make a tie, which goes by index; two draws in a row will not
-            _relabel(subject, subject.draw(setup, seed=1))
+            _relabel(subject, subject.draw(sample.setup, seed=1))
 
 
 def _relabel(subject: Subject, sample: Sample) -> None:
@@ -35,32 +35,29 @@ def _relabel(subject: Subject, sample: Sample) -> None:
 
 def batch(subject: Subject) -> None:
     """A hypergraph gives the same output alone as in a batch."""
-    for setup in subject.setups:
-        first, second = subject.draw(setup), subject.draw(setup, OTHER, seed=1)
-        both = first.beside(second)
-        subject.expect_equal(
-            subject.output(both),
-            torch.cat([subject.output(first), subject.output(second)]),
+    for first in subject.samples():
+        second = subject.draw(first.setup, OTHER, seed=1)
+        both = first.batched_with(second)
+        alone = torch.cat([subject.output(first), subject.output(second)])
+        fault = (
             f"The output in a batch differs from those of nodes 0 to {len(first.x) - 1} alone, and "
-            "of the rest alone. Look for a sum, mean, softmax or count over the whole hypergraph.",
-            both,
+            "of the rest alone. Look for a sum, mean, softmax or count over the whole hypergraph."
         )
+        subject.expect_equal(subject.output(both), alone, fault, both)
 
 
 @torch.no_grad()
 def state(subject: Subject) -> None:
     """It remembers no earlier hypergraph, and leaves its arguments as they were."""
-    for setup in subject.setups:
-        sample = subject.draw(setup)
+    for sample in subject.samples():
         module, used = subject.build(sample), sample.copy()
         subject.call(module, used)
         for name in ROWS.keys() - ({"x"} if subject.plugin.kind == "backbone" else set()):
             if not getattr(used, name).equal(getattr(sample, name)):
-                raise subject.failure("It changes its input in place. Work on a copy.", sample)
+                raise Failed("It changes its input in place. Work on a copy.", sample)
 
         relabelled, _ = sample.rearranged(_NODES, _HYPEREDGES)
-        for later in (replace(relabelled, x=-relabelled.x), subject.draw(setup, OTHER)):
+        for later in (replace(relabelled, x=-relabelled.x), subject.draw(sample.setup, OTHER)):
             fault = "The output depends on an earlier call. Keep nothing from a hypergraph in self."
-            subject.expect_equal(
-                subject.call(module, later.copy()), subject.output(later), fault, later
-            )
+            again = subject.call(module, later.copy())
+            subject.expect_equal(again, subject.output(later), fault, later)

@@ -47,7 +47,7 @@ def round_trip(subject: Subject) -> None:
 
 
 def _suffixes(subject: Subject) -> list[str]:
-    listed = getattr(subject.plugin.load(), "suffixes", None)
+    listed = subject.plugin.declares("suffixes")
     suffixes = [listed] if listed is None or isinstance(listed, str) else list(listed)
     if not all(isinstance(end, str) and ("." in end or end == FOLDER) for end in suffixes):
         raise Failed(f"The class needs `suffixes`, such as ('.abc',), and has {listed!r}.")

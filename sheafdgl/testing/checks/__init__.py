@@ -1,0 +1,1 @@
+"""The checks. Each takes a `Subject`, and returns if all is well."""
