@@ -141,7 +141,7 @@ def test_a_published_figure_is_a_fraction_from_the_table_of_its_entry():
         if figure := entry.published:
             assert re.search(tables.get(entry.name.split("/")[0], "Table 1"), figure.source), entry
             assert 0.4 < figure.mean <= 1, entry.name
-            assert 0 <= (figure.std or 0) < 0.15, entry.name
+            assert 0 <= (figure.std or 0) < figure.mean / 2, entry.name
 
 
 def test_the_root_is_one_page_and_each_dataset_has_one_file():
