@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import tomllib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -58,14 +59,6 @@ data_dir = click.option(
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     help="Where to look for datasets before downloading. [default: $SHEAFDGL_DATA]",
 )
-results_folder = click.option(
-    "--out",
-    type=click.Path(path_type=Path),
-    default="results",
-    show_default=True,
-    metavar="DIR",
-    help="Where results go, and where finished work is kept.",
-)
 device = click.option("--device", default="auto", show_default=True, metavar="auto|cpu|cuda:K")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
 debug = click.option(
@@ -74,3 +67,14 @@ debug = click.option(
     callback=_remember_debug,
     help="Show tracebacks, and name the first module whose output is not finite.",
 )
+
+
+def study(command: Callable[..., None]) -> Callable[..., None]:
+    """The options of both `run` and `tune`."""
+    words = "Where results go, and where finished work is kept."
+    out = click.option(
+        "--out", type=Path, default="results", show_default=True, metavar="DIR", help=words
+    )
+    for option in (debug, as_json, device, out, data_dir, plugins, registry, settings):
+        command = option(command)
+    return command

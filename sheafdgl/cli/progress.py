@@ -2,16 +2,18 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
-from typing import TYPE_CHECKING
+from contextlib import ExitStack, contextmanager, redirect_stdout
+from typing import TYPE_CHECKING, Any
 
 from sheafdgl.cli.output import note
-from sheafdgl.runner.progress import Progress, device_note
-from sheafdgl.runner.progress import count as count
+from sheafdgl.runner.wording import count as count
+from sheafdgl.runner.wording import device_note
 
 if TYPE_CHECKING:
     import rich.progress
     import torch
+
+    from sheafdgl.runner.workspace import Workspace
 
 
 def progress_bar() -> "rich.progress.Progress":
@@ -35,29 +37,22 @@ def above_bar(message: str) -> None:
     print(message, file=sys.stderr)
 
 
-class Screen(Progress):
-    def __init__(self) -> None:
-        self.bar = progress_bar()
-        self._task = self.bar.add_task("", total=1)
-
-    def say(self, message: str) -> None:
-        above_bar(message)
-
-    def show(self, share: float, label: str) -> None:
-        self.bar.start()
-        self.bar.update(self._task, completed=share, description=label)
-
-
 @contextmanager
-def working(kept: str) -> Iterator[Screen]:
-    """Keep what plugins print off standard output, and on Ctrl-C say what is `kept`."""
-    screen = Screen()
+def working(kept: str, **options: Any) -> Iterator["Workspace"]:
+    """A workspace that reports to the screen. On Ctrl-C, it says what is `kept`."""
+    from sheafdgl.runner.workspace import Workspace
+
+    bar = progress_bar()
+    line = bar.add_task("", total=1)
+
+    def show(share: float, label: str) -> None:
+        bar.start()
+        bar.update(line, completed=share, description=label)
+
     try:
-        with redirect_stdout(sys.stderr):
-            try:
-                yield screen
-            finally:
-                screen.bar.stop()
+        with redirect_stdout(sys.stderr), ExitStack() as stack:  # plugins may print
+            stack.callback(bar.stop)
+            yield stack.enter_context(Workspace(**options, say=above_bar, show=show).opened())
     except KeyboardInterrupt:
         note(f"Interrupted. Finished {kept} are kept: give the same command to continue.")
         raise SystemExit(130) from None

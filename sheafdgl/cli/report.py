@@ -1,54 +1,36 @@
 """`sheafdgl report`"""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
 from sheafdgl import atomic
 from sheafdgl.cli.output import note
 
+_FILE = click.Path(dir_okay=False, path_type=Path)
+_FOLDER = click.Path(file_okay=False, path_type=Path)
+_FORMATS = click.Choice(["md", "csv", "latex", "html"])
 _SUFFIXES = {".csv": "csv", ".tex": "latex", ".html": "html", ".htm": "html"}
 _SUFFIXES |= dict.fromkeys([".md", ".markdown", ".txt", ""], "md")
 
 
 @click.command("report")
 @click.argument("folder", type=click.Path(path_type=Path), default="results", metavar="[DIR]")
-@click.option(
-    "--format",
-    "kind",
-    type=click.Choice(["md", "csv", "latex", "html"]),
-    help="[default: by the suffix of --out, else md]",
-)
-@click.option(
-    "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Write the report here, instead of printing it.",
-)
+@click.option("--format", "kind", type=_FORMATS, help="[default: by the suffix of --out, else md]")
+@click.option("--out", type=_FILE, help="Write the report here, instead of printing it.")
 @click.option("--only", multiple=True, metavar="NAME_OR_GLOB", help="Report these experiments.")
-@click.option(
-    "--baseline",
-    metavar="NAME",
-    help="The model or experiment to compare with. [default: each model's classical twin]",
-)
-@click.option(
-    "--metric", type=click.Choice(["accuracy", "macro-f1"]), default="accuracy", show_default=True
-)
-@click.option(
-    "--figures",
-    type=click.Path(file_okay=False, path_type=Path),
-    metavar="DIR",
-    help="Write each figure to a file in this folder.",
-)
+@click.option("--baseline", metavar="NAME", help="Compare with this. [default: each model's twin]")
+@click.option("--metric", type=click.Choice(["accuracy", "macro-f1"]), default="accuracy")
+@click.option("--figures", type=_FOLDER, metavar="DIR", help="Write each figure to a file here.")
 @click.option("--figure-format", type=click.Choice(["png", "svg"]), help="[default: png]")
 def command(
     folder: Path,
     kind: str | None,
     out: Path | None,
-    only: tuple[str, ...],
-    baseline: str | None,
-    metric: str,
     figures: Path | None,
     figure_format: str | None,
+    **choices: Any,
 ) -> None:
     """Make tables and figures from the results in DIR, which defaults to ./results."""
     if figure_format and not figures:
@@ -59,7 +41,7 @@ def command(
     from sheafdgl.reports.writing import render
     from sheafdgl.runner.loading import read_results
 
-    comparison = Comparison.of(read_results(folder), metric, baseline, only)
+    comparison = Comparison.of(read_results(folder), **choices)
     text, drawn = render(comparison, kind, figures, figure_format or "png")
     for path in drawn:
         note(f"Wrote {path}")

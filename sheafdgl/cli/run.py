@@ -16,47 +16,31 @@ if TYPE_CHECKING:
 
 @click.command("run")
 @click.argument("names", nargs=-1, required=True, metavar="NAME_OR_GLOB...")
-@options.settings
-@options.registry
-@options.plugins
-@options.data_dir
-@options.results_folder
-@options.device
+@options.study
 @click.option("--jobs", type=click.IntRange(1), metavar="N", help="Do this many runs at once.")
 @click.option("--ray", metavar="ADDRESS", help="Do the runs on the Ray cluster at this address.")
 @click.option("--force", is_flag=True, help="Do finished runs again.")
 @click.option("--save-models", is_flag=True, help="Keep the best model of each run.")
 @click.option("--dry-run", is_flag=True, help="Show what would run, and how the settings differ.")
-@options.as_json
-@options.debug
 def command(
-    names: tuple[str, ...],
-    settings: dict[str, Any],
-    jobs: int | None,
-    save_models: bool,
-    dry_run: bool,
-    as_json: bool,
-    **where: Any,
+    names: tuple[str, ...], settings: dict[str, Any], save_models: bool, as_json: bool, **where: Any
 ) -> None:
     """Run experiments from the registry. Runs that have finished before are not repeated."""
-    from sheafdgl.runner.planning import plan
-    from sheafdgl.runner.workspace import Workspace
+    if dry := where.pop("dry_run"):
+        where["jobs"] = None
+    with working("runs", **where) as workspace:
+        planned = workspace.plan(names, settings)  # a wrong name is refused before torch loads
+        from sheafdgl.runner.study import Study
 
-    with (
-        working("runs") as screen,
-        Workspace(**where, jobs=None if dry_run else jobs, progress=screen) as workspace,
-    ):
-        planned = plan(workspace.select(names, settings), workspace.code.catalog)
-        from sheafdgl.runner.study import (
-            Study,
-        )  # and so torch, once the names are known to be right
-
-        study = Study(workspace, planned, save_models, dry_run)
-        results = [] if dry_run else study.run()
-    if dry_run:
+        study = Study(workspace, planned, save_models, dry)
+        results = [] if dry else study.run()
+    if dry:
         _print_plan(study.entries, as_json)
+    elif as_json:
+        click.echo(json.dumps([result.to_json() for result in results], indent=1))
     else:
-        _print_results(results, as_json)
+        header = ["Experiment", "Valid %", "Test %", "Published %", "Runs", "Seconds"]
+        print_table(header, map(_row, results))
     if any(result.failed for result in results):
         raise SystemExit(1)
 
@@ -78,23 +62,9 @@ def _print_plan(entries: list["Entry"], as_json: bool) -> None:
     print_table(list(columns), zip(*columns.values(), strict=True))
 
 
-def _print_results(results: list["Result"], as_json: bool) -> None:
+def _row(result: "Result") -> list[str]:
     from sheafdgl.runner.results import percent
 
-    if as_json:
-        click.echo(json.dumps([result.to_json() for result in results], indent=1))
-        return
-    print_table(
-        ["Experiment", "Valid %", "Test %", "Published %", "Runs", "Seconds"],
-        (
-            [
-                r.label,
-                percent(r.valid_accuracy),
-                percent(r.test_accuracy),
-                percent(r.published),
-                f"{len(r.finished)}/{len(r.runs)}",
-                f"{sum(run.seconds for run in r.runs):.1f}",
-            ]
-            for r in results
-        ),
-    )
+    scores = map(percent, (result.valid_accuracy, result.test_accuracy, result.published))
+    seconds = sum(run.seconds for run in result.runs)
+    return [result.label, *scores, f"{len(result.finished)}/{len(result.runs)}", f"{seconds:.1f}"]

@@ -10,46 +10,19 @@ from sheafdgl.cli import options
 from sheafdgl.cli.output import note
 from sheafdgl.cli.progress import count, working
 
+_POSITIVE = click.FloatRange(0, min_open=True)
+_RUNS, _SEEDS = click.IntRange(1, 1000), click.IntRange(0, 2**61)
 
-@click.command("tune")
+
+@click.command("tune", context_settings={"show_default": True})
 @click.argument("name")
 @click.option("--trials", type=click.IntRange(1), metavar="N", help="Stop at this many trials.")
-@click.option(
-    "--minutes",
-    type=click.FloatRange(0, min_open=True),
-    metavar="M",
-    help="Stop at this much time.",
-)
-@click.option(
-    "--space",
-    default="quick",
-    show_default=True,
-    metavar="NAME",
-    help="The registry's [spaces.NAME] to search.",
-)
-@click.option(
-    "--runs",
-    type=click.IntRange(1, 1000),
-    default=3,
-    show_default=True,
-    metavar="N",
-    help="The seeds that each trial is averaged over.",
-)
-@click.option(
-    "--seed",
-    type=click.IntRange(0, 2**61),
-    metavar="N",
-    help="The first of those seeds. [default: 1000 past the experiment's]",
-)
-@options.settings
-@options.registry
-@options.plugins
-@options.data_dir
-@options.results_folder
-@options.device
+@click.option("--minutes", type=_POSITIVE, metavar="M", help="Stop at this much time.")
+@click.option("--space", default="quick", metavar="NAME", help="The [spaces.NAME] to search.")
+@click.option("--runs", type=_RUNS, default=3, metavar="N", help="The seeds of each trial.")
+@click.option("--seed", type=_SEEDS, help="The first. [default: 1000 past the experiment's]")
+@options.study
 @click.option("--force", is_flag=True, help="Start the study again.")
-@options.as_json
-@options.debug
 def command(
     name: str,
     trials: int | None,
@@ -68,9 +41,7 @@ def command(
     """
     if trials is None and minutes is None:
         raise click.UsageError("Give a budget: --trials N, --minutes M, or both.")
-    from sheafdgl.runner.workspace import Workspace
-
-    with working("trials") as screen, Workspace(**where, progress=screen) as workspace:
+    with working("trials", **where) as workspace:
         experiment = workspace.listed.model(name).with_settings(settings, "--set")
         from sheafdgl.tuning.search import Budget, Search
 

@@ -5,6 +5,8 @@ import io
 import re
 from typing import Any
 
+from tabulate import tabulate
+
 from sheafdgl.reports.comparison import Comparison, Text, TextTable, field_name, seconds_per_run
 from sheafdgl.reports.layout import Cell
 
@@ -14,17 +16,10 @@ def markdown(report: Comparison) -> str:
 
 
 def _markdown_table(table: TextTable) -> str:
-    rows = [list(map(_escape, table.header)), *(list(map(_markdown_cell, r)) for r in table.rows)]
-    widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
-    rule = ["-" * (w - 1) + ("-" if n < table.labels else ":") for n, w in enumerate(widths)]
-    lines = [
-        " | ".join(
-            text.ljust(width) if n < table.labels else text.rjust(width)
-            for n, (text, width) in enumerate(zip(row, widths, strict=True))
-        )
-        for row in (rows[0], rule, *rows[1:])
-    ]
-    body = "\n".join(f"| {line} |" for line in lines)
+    rows = [list(map(_markdown_cell, row)) for row in table.rows]
+    header = list(map(_escape, table.header))
+    sides = ["left" if n < table.labels else "right" for n in range(len(header))]
+    body = tabulate(rows, header, "pipe", disable_numparse=True, colalign=sides)
     return f"## {table.title}\n\n{body}\n\n{_escape(table.caption)}\n"
 
 

@@ -3,7 +3,7 @@
 import time
 import uuid
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
@@ -15,12 +15,12 @@ from sheafdgl.runner.dispatch import Dispatcher
 from sheafdgl.runner.keys import Key, short_hash
 from sheafdgl.runner.planning import Planned
 from sheafdgl.runner.preflight import Facts, Preflight
-from sheafdgl.runner.progress import count
 from sheafdgl.runner.provenance import environment
 from sheafdgl.runner.remote import Lost
 from sheafdgl.runner.results import Result, Run, percent
 from sheafdgl.runner.runner import Attempt, Runner
 from sheafdgl.runner.store import Store, check_writable
+from sheafdgl.runner.wording import count
 from sheafdgl.runner.workspace import Workspace
 
 
@@ -67,17 +67,9 @@ class Study:
     """
 
     def __init__(
-        self,
-        workspace: Workspace,
-        planned: Sequence[Planned],
-        save_models: bool = False,
-        dry: bool = False,
+        self, workspace: Workspace, planned: list[Planned], save_models: bool, dry: bool = False
     ) -> None:
-        self._workspace, self._save_models, self._progress = (
-            workspace,
-            save_models,
-            workspace.progress,
-        )
+        self._workspace, self._save_models = workspace, save_models
         self._store = Store(workspace.out) if workspace.out else None
         self._preflight = Preflight(workspace.runner)
         self._jobs: list[Job] = []  # the runs to do
@@ -86,23 +78,21 @@ class Study:
             check_writable(self._store.out)
         self.entries = [self._add(item, dry) for item in planned]
         done = [run for entry in self.entries for run in entry.runs.values()]
-        released = sum(bool(run.release) for run in done)
-        self._progress.say(
-            f"{count(len(planned), 'experiment')}: {count(len(self._jobs), 'run')} to do"
-            + f", {len(done):,} already done" * bool(done)
-            + f" ({released:,} by sheafdgl {keys.RELEASE}; --force does them again)"
-            * bool(released)
-            + "."
-        )
+        note = f"{count(len(planned), 'experiment')}: {count(len(self._jobs), 'run')} to do"
+        if done:
+            note += f", {len(done):,} already done"
+        if released := sum(bool(run.release) for run in done):
+            note += f" ({released:,} by sheafdgl {keys.RELEASE}; --force does them again)"
+        workspace.say(f"{note}.")
 
     def run(self, attempt: Callable[..., Attempt] = Runner.attempt) -> list[Result]:
         """Each result is written as its last run ends. `Runner.run` as `attempt` raises faults."""
         results = {entry: self._result(entry) for entry in self.entries if not entry.missing}
         for job in self._do(attempt) if self._jobs else ():
             self._ended += 1
-            self._progress.show(self._ended / len(self._jobs), job.label)
+            self._workspace.show(self._ended / len(self._jobs), job.label)
             if error := job.entry.runs[job.k].error:
-                self._progress.say(f"{job.label} failed: {error}")
+                self._workspace.say(f"{job.label} failed: {error}")
             if not job.entry.missing:
                 results[job.entry] = self._result(job.entry)
         return [results[entry] for entry in self.entries]
@@ -164,7 +154,7 @@ class Study:
 
     def _show_epoch(self, job: Job, epoch: Any) -> None:
         done = self._ended + epoch.epoch / job.entry.planned.config.epochs
-        self._progress.show(done / len(self._jobs), job.label)
+        self._workspace.show(done / len(self._jobs), job.label)
 
     def _reuse(self, job: Job) -> bool:
         for key in job.keys if not self._workspace.force else []:
@@ -193,18 +183,13 @@ class Study:
     def _result(self, entry: Entry) -> Result:
         planned = entry.planned
         result = Result(
-            name=planned.name,
-            changes=dict(planned.changes),
-            grid=dict(planned.grid),
-            config=planned.config.to_json(),
-            published=planned.published,
+            **vars(planned) | {"config": planned.config.to_json()},
             runs=[entry.runs[k] for k in range(planned.config.runs)],
             code=self._workspace.code.sources(planned.config),
             environment=environment(),
         )
         if self._store:
             score = percent(result.test_accuracy) or "no run finished"
-            self._progress.say(
-                f"{result.label}: {score}, written to {result.save(self._store.out)}"
-            )
+            path = result.save(self._store.out)
+            self._workspace.say(f"{result.label}: {score}, written to {path}")
         return result

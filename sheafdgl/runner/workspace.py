@@ -1,7 +1,7 @@
 """Where a study finds its settings, code and data, and where it runs. It imports torch late."""
 
-from collections.abc import Iterable, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from sheafdgl.plugin_system.catalog import Paths, as_paths
-from sheafdgl.registry.experiment import Experiment
 from sheafdgl.registry.registry import Registry
-from sheafdgl.runner.progress import Progress, device_note
+from sheafdgl.runner.planning import Planned, plan
 from sheafdgl.runner.provenance import Code
+from sheafdgl.runner.wording import device_note
 from sheafdgl.runner.workers import Processes
 
 if TYPE_CHECKING:
@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 
 
 @dataclass
-class Workspace(AbstractContextManager["Workspace"]):
-    """The options that `run` and `tune` share. Workers live for the length of its `with` block."""
+class Workspace:
+    """The options that `run` and `tune` share."""
 
     registry: str | PathLike[str] | None = None
     plugins: Paths = ()
@@ -33,20 +33,23 @@ class Workspace(AbstractContextManager["Workspace"]):
     debug: bool = False
     jobs: int | None = None
     ray: str | None = None
-    progress: Progress = field(default_factory=Progress)
+    say: Callable[[str], None] = lambda note: None
+    show: Callable[[float, str], None] = lambda share_done, doing: None
     pool: "Processes | Cluster | None" = field(default=None, init=False)
 
-    def __enter__(self) -> Self:
+    @contextmanager
+    def opened(self) -> Iterator[Self]:
+        """Workers live for the length of the block."""
         if self.debug and (self.jobs or self.ray):
-            self.progress.say("--debug runs in one process, without --jobs or --ray.")
-            self.jobs = self.ray = None
-        if self.jobs and self.jobs > 1 and not self.ray:
+            self.say("--debug runs in one process, without --jobs or --ray.")
+        elif self.jobs and self.jobs > 1 and not self.ray:
             self.pool = Processes(self.jobs)
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self.pool:
-            self.pool.close()
+        self.ray = None if self.debug else self.ray
+        try:
+            yield self
+        finally:
+            if self.pool:
+                self.pool.close()
 
     @cached_property
     def listed(self) -> Registry:
@@ -64,8 +67,9 @@ class Workspace(AbstractContextManager["Workspace"]):
         device = choose_device("cpu" if self.ray else self.device)
         return Runner(self.code.catalog, device, self.data_dir, debug=self.debug)
 
-    def select(self, names: Iterable[str], settings: Mapping[str, Any]) -> list[Experiment]:
-        return [found.with_settings(settings, "--set") for found in self.listed.select(names)]
+    def plan(self, names: Iterable[str], settings: Mapping[str, Any]) -> list[Planned]:
+        found = self.listed.select(names)
+        return plan([each.with_settings(settings, "--set") for each in found], self.code.catalog)
 
     def prepare(self) -> None:
         """Join the cluster, or say where the work will be done, once there is some to do."""
@@ -74,4 +78,4 @@ class Workspace(AbstractContextManager["Workspace"]):
 
             self.pool = Cluster(self.ray, self.device, self.jobs, self.code)
         elif self.device == "auto":
-            self.progress.say(device_note(self.runner.device.type))
+            self.say(device_note(self.runner.device.type))

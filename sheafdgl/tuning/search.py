@@ -20,10 +20,10 @@ from sheafdgl.registry.resolve import resolve
 from sheafdgl.runner import keys
 from sheafdgl.runner.planning import portable
 from sheafdgl.runner.preflight import Preflight
-from sheafdgl.runner.progress import count
 from sheafdgl.runner.provenance import environment, fingerprint
 from sheafdgl.runner.records import file_name
 from sheafdgl.runner.store import check_writable, try_lock
+from sheafdgl.runner.wording import count
 from sheafdgl.runner.workspace import Workspace
 from sheafdgl.tuning.record import Trial, Tuning, registry_entry
 from sheafdgl.tuning.space import SearchSpace
@@ -92,11 +92,11 @@ class Search:
 
     def run(self, budget: Budget) -> Tuning:
         """Continue the study on disk, unless the workspace says to start again."""
-        progress, tuning = self._workspace.progress, self.tuning
+        workspace, tuning = self._workspace, self.tuning
         check_writable(self.path.parent)
         self._workspace.prepare()
         if self._left_out:
-            progress.say(
+            workspace.say(
                 f"Left out, as they do not apply to this model: {', '.join(self._left_out)}."
             )
         with ExitStack() as held:
@@ -105,15 +105,15 @@ class Search:
             if not self._workspace.force:
                 self._resume()
             while budget.allows_more(tuning):
-                progress.show(budget.share_spent(tuning), tuning.name)
+                workspace.show(budget.share_spent(tuning), tuning.name)
                 began = time.monotonic()
                 trial = self._next(budget.seconds - tuning.seconds if tuning.best else math.inf)
                 tuning.seconds += time.monotonic() - began
                 if trial:
                     tuning.trials.append(trial)
-                    progress.say(str(trial))
+                    workspace.say(str(trial))
                 tuning.write(self.path)
-        progress.say(f"{count(len(tuning.trials), 'trial')} in {self.path}")
+        workspace.say(f"{count(len(tuning.trials), 'trial')} in {self.path}")
         return tuning
 
     def entry(self, trial: Trial) -> str:
@@ -134,7 +134,7 @@ class Search:
         if stored and stored.best:  # if every trial failed, the cause may have been mended since
             self.tuning.trials, self.tuning.seconds = stored.trials, stored.seconds
             if path != self.path:
-                self._workspace.progress.say(f"Continuing {path}, from sheafdgl {keys.RELEASE}.")
+                self._workspace.say(f"Continuing {path}, from sheafdgl {keys.RELEASE}.")
                 self.tuning.write(self.path)
 
     def _next(self, seconds: float) -> Trial | None:
