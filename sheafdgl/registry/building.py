@@ -34,6 +34,9 @@ def build_model(
         in_features: The number of features that a node has.
         classes: The number of logits for each node.
         hyperedge_in_features: The number of features that a hyperedge has.
+        roles: The names of the roles that the maps are to tell apart, as `graph.role_names`.
+        hyperedge_types: The names of the types that they are to tell apart, as `graph.type_names`.
+        incidence_in_features: The number of features that an incidence has.
         registry: A registry file. By default `./registry.toml`, or else the bundled one.
         plugins: Python files of plugins, beside the registry's own.
         **settings: Model settings, such as `stalk` or `maps`. They win over the registry's.

@@ -34,16 +34,19 @@ class Settings(dict[str, Setting]):
         for level in (*defaults, self._model):
             self._apply(level)
         for count, level in enumerate(later, 1):
-            model_then, _ = _find_model(experiment, (*defaults, *later[:count]))
-            swapped = _swapped_plugins(defaults, model_then, self._model)
+            written_for, _ = _find_model(experiment, (*defaults, *later[:count]))
+            swapped = _swapped_plugins(defaults, written_for, self._model)
             self._apply(level, skip=[key for key in swapped if level.name(key) is None])
-            for key in swapped:
-                own, models = level.name(key), self._model.name(key)
-                if own and models and own != models:
-                    warn(
-                        f"{experiment.name}: {key} = {own!r} from {level.origin} wins over the "
-                        f"model's {models!r}. Set {key} too, to change it."
-                    )
+            self._warn_if_model_loses(level, swapped, experiment.name)
+
+    def _warn_if_model_loses(self, level: Level, swapped: list[str], where: str) -> None:
+        for key in swapped:
+            own, models = level.name(key), self._model.name(key)
+            if own and models and own != models:
+                warn(
+                    f"{where}: {key} = {own!r} from {level.origin} wins over the model's "
+                    f"{models!r}. Set {key} too, to change it."
+                )
 
     def _apply(self, level: Level, skip: Iterable[str] = ()) -> None:
         for key, value in level.items():
@@ -59,6 +62,10 @@ class Settings(dict[str, Setting]):
                 self[key] = replace(self[key], options={**self[key].options, **options})
             else:
                 self[key] = Setting(value, level)
+
+    def __missing__(self, key: str) -> Setting:
+        """What no level sets has `Config`'s default, which comes before them all."""
+        return Setting(Config.model_fields[key].default, self._order[0])
 
     def levels(self, key: str) -> list[Level]:
         """Those that have a say in `key` or its options, in their order."""
@@ -88,7 +95,7 @@ class Settings(dict[str, Setting]):
         """Remove settings that `cause` leaves unused, and warn of those that are not inherited."""
         for key in keys:
             level, setting = self.set_despite(key, cause), self.pop(key, None)
-            default = Config.model_fields[key].default
+            default = self[key].value
             if level and setting and (setting.options or setting.value != default):
                 because = f"the {cause} {self[cause].value!r} {reason}"
                 warn(f"{level.origin}: {key} has no effect, since {because}.")

@@ -25,7 +25,7 @@ def check_selected(
     listed = [catalog.get(p.kind, p.name) for p in (file_plugins(file) if file else catalog)]
     plugins = _choose(listed, kind, names)
     known = {key for plugin in plugins for key in _options(plugin)}
-    for key in settings.keys() - known:
+    if key := next((key for key in settings if key not in known), None):
         raise ConfigError(f"--set {key}: no plugin to check has that option. {suggest(key, known)}")
     options = [_given_options(plugin, settings) for plugin in plugins]  # a wrong one fails now
     if not (file or kind or names):

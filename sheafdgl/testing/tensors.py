@@ -13,9 +13,8 @@ def tensors_in(value: object, name: str, seen: set[int]) -> Iterator[tuple[str, 
     if isinstance(value, Tensor):
         yield name, value
     elif isinstance(value, nn.Module):
-        for key, item in (
-            value._parameters | value._buffers | value._modules | vars(value)
-        ).items():
+        attributes = value._parameters | value._buffers | value._modules | vars(value)
+        for key, item in attributes.items():
             yield from tensors_in(item, f"{name}.{key}", seen)
     elif isinstance(value, dict | list | tuple):
         for index, item in value.items() if isinstance(value, dict) else enumerate(value):
