@@ -19,8 +19,7 @@ import psutil
 from sheafdgl.errors import warn
 from sheafdgl.plugin_system.catalog import Catalog
 from sheafdgl.plugin_system.plugin import Plugin
-from sheafdgl.registry.config import Config
-from sheafdgl.registry.resolve import PLUGIN_KEYS
+from sheafdgl.registry.config import PLUGIN_KEYS, Config
 from sheafdgl.runner import imports
 from sheafdgl.runner.results import Source
 

@@ -17,9 +17,9 @@ from optuna.distributions import (
 from sheafdgl.errors import ConfigError, PluginError, SheafWarning, suggest
 from sheafdgl.plugin_system.catalog import Catalog
 from sheafdgl.registry import grids
-from sheafdgl.registry.config import Config
+from sheafdgl.registry.config import PLUGIN_KEYS, Config
 from sheafdgl.registry.experiment import Experiment
-from sheafdgl.registry.resolve import NEED_HYPERGRAPH, PLUGIN_KEYS, resolve
+from sheafdgl.registry.resolve import NEED_HYPERGRAPH, resolve
 from sheafdgl.registry.spaces import Range, Space
 
 _NEED_LEARNT_MAPS = ("maps", "stalk", "hyperedge_features", "sheaf_per_layer")
