@@ -1,6 +1,8 @@
 """The command line. Each command is the `command` of one module."""
 
+import errno
 import importlib
+import io
 import sys
 import warnings
 from typing import Any
@@ -36,6 +38,19 @@ class _Commands(click.Group):
             ctx.fail(f"The command {name!r} is unknown. {suggest(name, COMMANDS)}")
         return importlib.import_module(f"{__name__}.{COMMANDS[name]}").command
 
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        try:
+            try:
+                return super().main(*arguments, **options)
+            finally:
+                sys.stdout.flush()
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            sys.stdout = io.StringIO()  # or Python would try to write the rest again as it exits
+            click.echo(f"Error: Cannot write the output: {error.strerror}. Make room.", err=True)
+            sys.exit(2)
+
     def invoke(self, ctx: click.Context) -> Any:
         shown: set[str] = set()
 
@@ -51,6 +66,9 @@ class _Commands(click.Group):
             show_as_usual, warnings.showwarning = warnings.showwarning, show
             try:
                 return super().invoke(ctx)
+            except KeyboardInterrupt:
+                click.echo("Interrupted.", err=True)
+                ctx.exit(130)
             except SheafError as error:
                 if ctx.meta.get("sheafdgl.debug"):
                     raise

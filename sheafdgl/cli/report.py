@@ -15,15 +15,31 @@ _SUFFIXES = {".csv": "csv", ".tex": "latex", ".html": "html", ".htm": "html"}
 _SUFFIXES |= dict.fromkeys([".md", ".markdown", ".txt", ""], "md")
 
 
+def _parse_names(_: object, __: object, pairs: tuple[str, ...]) -> dict[str, str]:
+    names = {old.strip(): new.strip() for old, _, new in (pair.partition("=") for pair in pairs)}
+    if not (all(names) and all(names.values())):
+        raise click.BadParameter("write OLD=NEW, like sheaf-hypergnn=SheafHyperGNN.")
+    return names
+
+
 @click.command("report")
 @click.argument("folder", type=click.Path(path_type=Path), default="results", metavar="[DIR]")
 @click.option("--format", "kind", type=_FORMATS, help="[default: by the suffix of --out, else md]")
 @click.option("--out", type=_FILE, help="Write the report here, instead of printing it.")
 @click.option("--only", multiple=True, metavar="NAME_OR_GLOB", help="Report these experiments.")
 @click.option("--baseline", metavar="NAME", help="Compare with this. [default: each model's twin]")
-@click.option("--metric", type=click.Choice(["accuracy", "macro-f1"]), default="accuracy")
+@click.option("--metric", metavar="NAME", help="The score to show. [default: the one selected by]")
+@click.option("--pivot", nargs=2, metavar="DOWN ACROSS", help="Tabulate by these two settings.")
+@click.option(
+    "--name",
+    "names",
+    multiple=True,
+    metavar="OLD=NEW",
+    callback=_parse_names,
+    help="Show a model, dataset, setting or value under another name.",
+)
 @click.option("--figures", type=_FOLDER, metavar="DIR", help="Write each figure to a file here.")
-@click.option("--figure-format", type=click.Choice(["png", "svg"]), help="[default: png]")
+@click.option("--figure-format", type=click.Choice(["png", "svg", "pdf"]), help="[default: png]")
 def command(
     folder: Path,
     kind: str | None,

@@ -25,7 +25,10 @@ if TYPE_CHECKING:
 def command(
     names: tuple[str, ...], settings: dict[str, Any], save_models: bool, as_json: bool, **where: Any
 ) -> None:
-    """Run experiments from the registry. Runs that have finished before are not repeated."""
+    """Run experiments from the registry, or a model with --set dataset=NAME.
+
+    Runs that have finished before are not repeated.
+    """
     if dry := where.pop("dry_run"):
         where["jobs"] = None
     with working("runs", **where) as workspace:
@@ -39,8 +42,7 @@ def command(
     elif as_json:
         click.echo(json.dumps([result.to_json() for result in results], indent=1))
     else:
-        header = ["Experiment", "Valid %", "Test %", "Published %", "Runs", "Seconds"]
-        print_table(header, map(_row, results))
+        _print_results(results)
     if any(result.failed for result in results):
         raise SystemExit(1)
 
@@ -62,9 +64,19 @@ def _print_plan(entries: list["Entry"], as_json: bool) -> None:
     print_table(list(columns), zip(*columns.values(), strict=True))
 
 
-def _row(result: "Result") -> list[str]:
-    from sheafdgl.runner.results import percent
+def _print_results(results: list["Result"]) -> None:
+    from sheafdgl.runner.results import printed
 
-    scores = map(percent, (result.valid_accuracy, result.test_accuracy, result.published))
-    seconds = sum(run.seconds for run in result.runs)
-    return [result.label, *scores, f"{len(result.finished)}/{len(result.runs)}", f"{seconds:.1f}"]
+    def row(result: "Result") -> list[str]:
+        measure = result.measure()
+        scores = [result.summary(measure.field(part)) for part in ("valid", "test")]
+        return [
+            result.label,
+            measure.heading if result.finished else "",
+            *(printed(figure, measure) for figure in (*scores, result.published_as(measure))),
+            f"{len(result.finished)}/{len(result.runs)}",
+            f"{sum(run.seconds for run in result.runs):.1f}",
+        ]
+
+    header = ["Experiment", "Metric", "Valid", "Test", "Published", "Runs", "Seconds"]
+    print_table(header, map(row, results))

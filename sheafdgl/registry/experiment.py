@@ -9,11 +9,12 @@ from sheafdgl.settings import Strict
 
 
 class Published(Strict):
-    """A test accuracy from the literature, as a fraction."""
+    """A test score from the literature. A share such as accuracy is a fraction."""
 
     mean: float
     std: float | None = None
     source: str = ""
+    metric: str = "accuracy"
 
 
 @dataclass(frozen=True, eq=False)

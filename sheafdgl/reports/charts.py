@@ -1,19 +1,19 @@
 """What each figure of a report shows."""
 
+import math
 import statistics
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
 
-from sheafdgl.reports.comparison import METRICS, Comparison, field_name
-from sheafdgl.reports.layout import Cell, entry_name
+from sheafdgl.reports.comparison import Comparison
+from sheafdgl.reports.layout import Cell, entry_name, grouped, renamed
 from sheafdgl.runner.loading import natural
 from sheafdgl.runner.results import Run, with_changes
 
 MOST_LINES = 10  # the colours that can be told apart
 
-T = TypeVar("T")
 Samples = dict[Any, list[float]]  # at each x, a value from each run
 
 
@@ -35,20 +35,33 @@ class Chart:
 
 
 def charts(report: Comparison) -> Iterator[Chart]:
-    cells = [cell for cell in report.cells if cell.result.finished]
-    for study, group in _grouped([c for c in cells if c.result.grid], _grid_name).items():
+    def show(text: Any) -> Any:
+        return renamed(text, report.names) if isinstance(text, str) else text
+
+    for chart in _charts([cell for cell in report.cells if cell.result.finished]):
+        panels = []
+        for panel in filter(lambda panel: panel.lines, chart.panels):
+            lines = {show(n): {show(x): ys[x] for x in ys} for n, ys in panel.lines.items()}
+            panels.append(replace(panel, x=show(panel.x), lines=lines))
+        if panels:
+            yield replace(chart, title=show(chart.title), panels=panels)
+
+
+def _charts(cells: list[Cell]) -> Iterator[Chart]:
+    """The cells of each have one metric."""
+    in_grids = [cell for cell in cells if cell.result.grid]
+    for (study, _), group in grouped(in_grids, lambda c: (_grid_name(c), c.measure)).items():
         for axis in dict.fromkeys(axis for cell in group for axis in cell.result.grid):
-            along = [
-                cell for cell in group if axis in cell.result.grid.keys() - cell.result.changes
-            ]
+            along = [c for c in group if axis in c.result.grid.keys() - c.result.changes]
             if len({cell.result.grid[axis] for cell in along}) > 1:
-                yield _over_axis(study, axis, along, report.metric)
-    groups = sorted(_grouped(cells, _curves_name).items(), key=lambda item: natural(item[0]))
+                yield _over_axis(study, axis, along)
+    trained = [cell for cell in cells if cell.result.finished[0].history]
+    groups = sorted(grouped(trained, _curves_name).items(), key=lambda item: natural(item[0]))
     for name, group in groups:
-        yield _learning_curves(name, group, report.metric)
+        yield _learning_curves(name, group)
     for name, group in groups:
         if recorded := [cell for cell in group if cell.result.finished[0].energy]:
-            yield _energy_by_depth(name, recorded, report.metric)
+            yield _energy_by_depth(name, recorded)
 
 
 def _grid_name(cell: Cell) -> str:
@@ -72,12 +85,13 @@ def _line_name(cell: Cell, without: str = "") -> str:
     return ", ".join(named) or (cell.title if cell.result.grid else cell.row)
 
 
-def _learning_curves(name: str, cells: list[Cell], metric: str) -> Chart:
-    lines, remark = _best(_grouped(cells, _line_name), metric)
+def _learning_curves(name: str, cells: list[Cell]) -> Chart:
+    lines, remark = _best(grouped(cells, _line_name))
+    measure = cells[0].measure
 
     def panel(y: str, field: str, scale: float) -> Panel:
         def curve(cell: Cell, run: Run) -> Iterable[tuple[Any, float]]:
-            return ((epoch["epoch"], scale * epoch[field]) for epoch in run.history)
+            return ((row["epoch"], scale * row[field]) for row in run.history if field in row)
 
         return Panel("Epoch", y, _sampled(lines, curve), continuous=True)
 
@@ -87,19 +101,23 @@ def _learning_curves(name: str, cells: list[Cell], metric: str) -> Chart:
         f"The mean over the runs that reached each epoch, ± one standard deviation.{remark}",
         [
             panel("Training loss", "train_loss", 1),
-            panel(f"Validation {METRICS[metric]} (%)", field_name("valid", metric), 100),
+            panel(f"Validation {measure.heading}", measure.field("valid"), measure.scale),
         ],
     )
 
 
-def _over_axis(study: str, axis: str, cells: list[Cell], metric: str) -> Chart:
-    lines, remark = _best(_grouped(cells, lambda cell: _line_name(cell, without=axis)), metric)
+def _over_axis(study: str, axis: str, cells: list[Cell]) -> Chart:
+    lines, remark = _best(grouped(cells, lambda cell: _line_name(cell, without=axis)))
+    measure = cells[0].measure
 
-    def along(value: Callable[[Run], float]) -> dict[str, Samples]:
-        return _sampled(lines, lambda cell, run: [(_point(cell)[axis], value(run))])
+    def along(value: Callable[[Run], float | None], scale: float = 1) -> dict[str, Samples]:
+        def point(cell: Cell, run: Run) -> list[tuple[Any, float]]:
+            return [] if (y := value(run)) is None else [(_point(cell)[axis], scale * y)]
 
-    field = field_name("test", metric)
-    panels = [Panel(axis, f"Test {METRICS[metric]} (%)", along(lambda r: 100 * getattr(r, field)))]
+        return _sampled(lines, point)
+
+    scores = along(lambda run: run.scores.get(measure.field("test")), measure.scale)
+    panels = [Panel(axis, f"Test {measure.heading}", scores)]
     if all(run.energy for cell in cells for run in cell.result.finished):
         energies = along(lambda run: relative_energies(run, "trivial")[-1][1])
         panels.append(Panel(axis, "Output's Dirichlet energy / ‖x‖²", energies, log=True))
@@ -112,8 +130,8 @@ def _over_axis(study: str, axis: str, cells: list[Cell], metric: str) -> Chart:
     )
 
 
-def _energy_by_depth(name: str, cells: list[Cell], metric: str) -> Chart:
-    lines, remark = _best(_grouped(cells, _line_name), metric)
+def _energy_by_depth(name: str, cells: list[Cell]) -> Chart:
+    lines, remark = _best(grouped(cells, _line_name))
 
     def panel(sheaf: str) -> Panel:
         energies = _sampled(lines, lambda _, run: relative_energies(run, sheaf))
@@ -124,7 +142,7 @@ def _energy_by_depth(name: str, cells: list[Cell], metric: str) -> Chart:
         f"Dirichlet energy by depth: {name}",
         "The energy of the signal after each layer, relative to its squared norm: the mean over "
         f"the runs, ± one standard deviation. Low on the trivial sheaf means smooth.{remark}",
-        [found for found in map(panel, ("trivial", "learnt")) if found.lines],
+        [panel("trivial"), panel("learnt")],
     )
 
 
@@ -136,17 +154,17 @@ def relative_energies(run: Run, sheaf: str) -> list[tuple[Any, float]]:
     ]
 
 
-def _best(lines: dict[str, list[Cell]], metric: str) -> tuple[dict[str, list[Cell]], str]:
+def _best(lines: dict[str, list[Cell]]) -> tuple[dict[str, list[Cell]], str]:
     """As many lines as can be read, and a remark for the caption if that is not all."""
     if len(lines) <= MOST_LINES:
         return lines, ""
-    field = field_name("valid", metric)
 
     def merit(name: str) -> float:
-        return statistics.fmean(getattr(r, field) for c in lines[name] for r in c.result.finished)
+        scores = [c.measure.sign * found.mean for c in lines[name] if (found := c.summary("valid"))]
+        return statistics.fmean(scores) if scores else -math.inf
 
     best = sorted(lines, key=merit)[-MOST_LINES:]
-    remark = f" These are the {MOST_LINES} of {len(lines)} that do best on the validation nodes."
+    remark = f" These are the {MOST_LINES} of {len(lines)} that do best on the validation data."
     return {name: cells for name, cells in lines.items() if name in best}, remark
 
 
@@ -159,10 +177,3 @@ def _sampled(
             for x, y in (point for run in cell.result.finished for point in points(cell, run)):
                 sampled[name][x].append(y)
     return {name: dict(samples) for name, samples in sampled.items()}
-
-
-def _grouped(items: Sequence[T], key: Callable[[T], str]) -> dict[str, list[T]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return dict(groups)

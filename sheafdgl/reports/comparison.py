@@ -1,113 +1,136 @@
-"""What a report says, apart from the format in which it is written."""
+"""Results side by side: what a report says."""
 
-import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
 
-from sheafdgl.errors import ConfigError, suggest
-from sheafdgl.reports.layout import Cell, arrange
+from scipy.stats import rankdata
+
+from sheafdgl.errors import ConfigError, check_known, suggest, warn
+from sheafdgl.reports.ablation import ablations, settings_of
+from sheafdgl.reports.layout import Cell, arrange, grouped, renamed
 from sheafdgl.reports.pairs import Difference, compare
+from sheafdgl.reports.tables import MISSING, Text, TextTable, score_caption, score_texts
 from sheafdgl.runner.loading import natural
-from sheafdgl.runner.results import Result, percent
-
-METRICS = {"accuracy": "accuracy", "macro-f1": "macro-F1"}
-MISSING = "–"
-
-
-@dataclass(frozen=True)
-class Text:
-    """A table's cell. It is plain text in every format."""
-
-    text: str
-    bold: bool = False
-    aside: str = ""
-
-
-@dataclass(frozen=True)
-class TextTable:
-    title: str
-    header: list[str]
-    rows: list[list[Text]]
-    caption: str
-    labels: int = 1  # the columns of names, before those of numbers
+from sheafdgl.runner.measures import Measure
+from sheafdgl.runner.results import Result
 
 
 @dataclass(frozen=True)
 class Comparison:
     cells: list[Cell]
-    metric: str  # a key of METRICS
     differences: dict[Cell, Difference]
+    pivot: tuple[str, str] | None  # the settings down and across an ablation table
+    names: Mapping[str, str]  # how to show a model, a dataset, a setting or a value
 
     @classmethod
     def of(
         cls,
         results: Sequence[Result],
-        metric: str = "accuracy",
+        metric: str | None = None,
         baseline: str | None = None,
         only: Sequence[str] = (),
+        pivot: tuple[str, str] | None = None,
+        names: Mapping[str, str] | None = None,
     ) -> "Comparison":
+        """Without a `metric`, each result shows the one that it was selected by."""
         for pattern in only:
             if not any(_matches(result, pattern) for result in results):
-                names = {result.name for result in results}
-                raise ConfigError(f"No result matches {pattern!r}. {suggest(pattern, names)}")
-        cells = arrange([r for r in results if not only or any(_matches(r, p) for p in only)])
-        return cls(cells, metric, compare(cells, field_name("test", metric), baseline))
+                known = {result.name for result in results}
+                raise ConfigError(f"No result matches {pattern!r}. {suggest(pattern, known)}")
+        results = [r for r in results if not only or any(_matches(r, p) for p in only)]
+        if metric and (recorded := {name for result in results for name in result.metrics}):
+            check_known(metric, recorded, "In these results, the metric")
+        cells = arrange(results, metric)
+        for key in pivot or ():
+            check_known(
+                key, {known for cell in cells for known in settings_of(cell)}, "The setting"
+            )
+        shown = [
+            t for c in cells for t in (c.row, *(f"{k}={v}" for k, v in settings_of(c).items()))
+        ]
+        for old in names or ():
+            if not any(renamed(text, {old: ""}) != text for text in shown):
+                warn(f"Nothing in these results is called {old!r}, so that name is not used.")
+        return cls(cells, compare(cells, baseline), pivot, names or {})
 
     @cached_property
-    def columns(self) -> list[str]:
-        return sorted({cell.column for cell in self.cells}, key=natural)
+    def columns(self) -> dict[str, Measure]:
+        """Each has one metric."""
+        return {c.column: c.measure for c in sorted(self.cells, key=lambda c: natural(c.column))}
+
+    @cached_property
+    def ranks(self) -> dict[str, float]:
+        """The mean rank of each row with a score in every column, if there are several of both."""
+        rows = grouped([cell for cell in self.cells if cell.merit is not None], lambda c: c.row)
+        whole = {row: cells for row, cells in rows.items() if len(cells) == len(self.columns)}
+        if min(len(whole), len(self.columns)) < 2:
+            return {}
+        losses = [
+            [-round(cell.merit or 0, 12) for cell in sorted(cells, key=lambda cell: cell.column)]
+            for cells in whole.values()
+        ]
+        return dict(zip(whole, rankdata(losses, axis=0).mean(1).tolist(), strict=True))
 
     @property
     def tables(self) -> list[TextTable]:
-        return [self._scores(), *([self._paired()] if self.differences else []), self._times()]
+        tables = [
+            *(ablations(self.cells, *self.pivot) if self.pivot else []),
+            self._scores(),
+            *map(self._paired, dict.fromkeys(cell.measure for cell in self.differences)),
+            *([self._sizes()] if any(cell.median("parameters") for cell in self.cells) else []),
+            self._times(),
+        ]
+        return [table.with_names(self.names) for table in tables]
 
     def _scores(self) -> TextTable:
-        metric = field_name("test", self.metric)
-        summaries = {cell: cell.result.summary(metric) for cell in self.cells}
-        best: dict[str, float] = {}
-        for cell, summary in summaries.items():
-            best[cell.column] = max(best.get(cell.column, 0), summary.mean if summary else 0)
-        counts = {len(cell.result.runs) for cell in self.cells}
-
-        def score(cell: Cell) -> Text:
-            result, summary = cell.result, summaries[cell]
-            if summary is None:
-                return Text("failed")
-            text = percent(summary) if len(result.finished) > 1 else f"{100 * summary.mean:.2f}"
-            asides = []
-            if result.published and self.metric == "accuracy":
-                asides.append(f"published {percent(result.published)}")
-            if result.failed:
-                asides.append(f"{len(result.failed)} of {len(result.runs)} runs failed")
-            elif len(counts) > 1:
-                asides.append(f"n = {len(result.runs)}")
-            return Text(text, summary.mean == best[cell.column], "; ".join(asides))
-
-        runs = "n runs" if len(counts) > 1 else f"{max(counts)} run{'s' * (max(counts) > 1)}"
-        caption = (
-            f"Mean ± standard deviation over {runs}, each at its best epoch on the validation "
-            "nodes. The highest mean in each column is bold."
+        measure, *others = dict.fromkeys(self.columns.values())
+        caption = f"{score_caption(self.cells)} The best mean in each column is bold."
+        table = self._grid(
+            "Test scores" if others else f"Test {measure.heading}",
+            score_texts(self.cells, lambda cell: cell.column).__getitem__,
+            " ".join([caption, *self._remarks()]),
         )
-        title = f"Test {METRICS[self.metric]} (%)"
-        return self._grid(title, score, " ".join([caption, *self._remarks()]))
+        if others:
+            table.header[1:] = [
+                f"{column.removesuffix(f', {own.title}')}, {own.heading}"
+                for column, own in self.columns.items()
+            ]
+        if self.ranks:
+            table.header.append("Mean rank")
+            for row in table.rows:
+                rank = self.ranks.get(row[0].text)
+                row.append(
+                    Text(f"{rank:.2f}" if rank else MISSING, rank == min(self.ranks.values()))
+                )
+        return table
 
     def _remarks(self) -> list[str]:
         results, remarks = [cell.result for cell in self.cells], []
-        sources = sorted({r.published.source for r in results if r.published} - {""})
-        if sources and self.metric == "accuracy":
+        if self.ranks:
+            remarks.append("Ranks are among the models that have a score in every column.")
+        published = filter(None, (cell.result.published_as(cell.measure) for cell in self.cells))
+        if sources := sorted({figure.source for figure in published} - {""}):
             remarks.append(f"Published figures: {'; '.join(sources)}.")
         if any(result.changes for result in results):
             remarks.append("Square brackets hold settings changed from the registry's.")
         code = {(s.origin, kind, s.sha256) for r in results for kind, s in r.code.items()}
-        if len(code) > len({(origin, kind) for origin, kind, _ in code}):
+        mixed = len({run.release for result in results for run in result.finished}) > 1
+        if mixed or len(code) > len({(origin, kind) for origin, kind, _ in code}):
             remarks.append("These results come from different versions of the code.")
         return remarks
 
+    def _sizes(self) -> TextTable:
+        def size(cell: Cell) -> Text:
+            value = cell.median("parameters")
+            return Text(MISSING if value is None else f"{value:,.0f}")
+
+        return self._grid("Parameters", size, "The numbers that training adjusts, where recorded.")
+
     def _times(self) -> TextTable:
         def seconds(cell: Cell) -> Text:
-            value = seconds_per_run(cell.result)
+            value = cell.median("seconds")  # a process's first run also loads its kernels
             return Text(MISSING if value is None else f"{value:,.{2 if value < 10 else 1}f}")
 
         devices = {
@@ -127,47 +150,36 @@ class Comparison:
         ]
         return TextTable(title, ["Model", *self.columns], rows, caption)
 
-    def _paired(self) -> TextTable:
+    def _paired(self, measure: Measure) -> TextTable:
+        def signed(value: float) -> str:
+            text = measure.text(value)
+            return text.replace("-", "−") if text.startswith("-") else f"+{text}"
+
         rows = []
         for cell, gap in sorted(self.differences.items(), key=lambda item: natural(item[0].column)):
-            clear = gap.interval is not None and gap.interval[0] * gap.interval[1] > 0
-            rows.append(
-                [
-                    *map(Text, (cell.column, cell.row, gap.baseline.row)),
-                    Text("no shared split" if gap.mean is None else _points(gap.mean), clear),
-                    Text(" to ".join(map(_points, gap.interval)) if gap.interval else MISSING),
-                    Text(f"{gap.wins} of {gap.pairs}"),
-                ]
-            )
+            if cell.measure == measure:
+                clear = gap.interval is not None and gap.interval[0] * gap.interval[1] > 0
+                rows.append(
+                    [
+                        *map(Text, (cell.column, cell.row, gap.baseline.row)),
+                        Text("no shared split" if gap.mean is None else signed(gap.mean), clear),
+                        Text(" to ".join(map(signed, gap.interval)) if gap.interval else MISSING),
+                        Text(f"{gap.wins} of {gap.pairs}"),
+                    ]
+                )
         return TextTable(
-            "Paired differences (points)",
+            f"Paired differences in {measure.title}{' (points)' * measure.percent}",
             ["Dataset", "Model", "Baseline", "Difference", "95% interval", "Wins"],
             rows,
-            f"The model's test {METRICS[self.metric]} minus the baseline's, on the same data and "
-            "splits, with Student's t interval. Bold means that the interval excludes zero. The "
-            "intervals are not corrected for overlap between splits, or for multiple comparisons.",
+            f"The model's test {measure.title} minus the baseline's, on the same data and splits, "
+            f"with Student's t interval.{' Lower is better.' * measure.lower_is_better} Bold means "
+            "that the interval excludes zero. The intervals are not corrected for overlap between "
+            "splits, or for multiple comparisons.",
             labels=3,
         )
 
 
-def field_name(part: str, metric: str) -> str:
-    """The field of a run, or of an epoch, that holds a metric."""
-    return f"{part}_{metric.replace('-', '_')}"
-
-
-def seconds_per_run(result: Result) -> float | None:
-    """The median, since a process's first run also pays for loading its kernels."""
-    return statistics.median(run.seconds for run in result.finished) if result.finished else None
-
-
 def _matches(result: Result, pattern: str) -> bool:
     name = result.name
-    return (
-        pattern in (name, result.label)
-        or fnmatchcase(name, pattern)
-        or name.startswith(f"{pattern}/")
-    )
-
-
-def _points(fraction: float) -> str:
-    return f"{100 * fraction:+z.2f}".replace("-", "−")
+    exact = pattern in (name, result.label)
+    return exact or fnmatchcase(name, pattern) or name.startswith(f"{pattern}/")

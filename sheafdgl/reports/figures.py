@@ -34,6 +34,7 @@ _STYLE: Any = {
     "legend.frameon": False,
     "figure.constrained_layout.wspace": 0.06,
     "svg.hashsalt": "sheafdgl",  # the same results give the same file
+    "pdf.fonttype": 42,  # publishers refuse the default, Type 3
     "text.usetex": False,
 }
 
@@ -50,7 +51,7 @@ def save(charts: Iterable[Chart], folder: Path, suffix: str) -> list[Path]:
 
 
 def draw(chart: Chart, suffix: str) -> bytes:
-    """As "png" or "svg". There is no title, since a paper gives its figures captions."""
+    """As "png", "svg" or "pdf". There is no title, since a paper gives its figures captions."""
     names = list(dict.fromkeys(name for panel in chart.panels for name in panel.lines))
     width = 7.0 if len(chart.panels) > 1 else 4.4
     columns = max(1, min(len(names), int(width / (0.7 + 0.07 * max(map(len, names), default=0)))))
@@ -66,7 +67,7 @@ def draw(chart: Chart, suffix: str) -> bytes:
         labels = list(map(_plain, handles))
         figure.legend(list(handles.values()), labels, loc="outside lower center", ncols=columns)
         image = io.BytesIO()
-        metadata = {"Date": None} if suffix == "svg" else None
+        metadata = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(suffix)
         figure.savefig(image, format=suffix, dpi=300, metadata=metadata, bbox_inches="tight")
     return image.getvalue()
 
@@ -95,7 +96,7 @@ def _draw_panel(axes: Axes, panel: Panel, names: list[str]) -> dict[str, Any]:
         axes.set_yscale("log")
     if panel.y.endswith("(%)"):
         axes.set_ylim(np.clip(axes.get_ylim(), -1, 101).tolist())
-    axes.set(xlabel=_plain(panel.x), ylabel=panel.y, axisbelow=True)
+    axes.set(xlabel=_plain(panel.x), ylabel=_plain(panel.y), axisbelow=True)
     return handles
 
 

@@ -9,7 +9,8 @@ from pylatexenc.latexencode import (
     get_builtin_uni2latex_dict,
 )
 
-from sheafdgl.reports.comparison import Comparison, Text, TextTable
+from sheafdgl.reports.comparison import Comparison
+from sheafdgl.reports.tables import Text, TextTable
 
 _PREAMBLE = r"""\documentclass{article}
 \usepackage[margin=2cm]{geometry}

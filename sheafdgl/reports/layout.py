@@ -1,12 +1,18 @@
 """Giving each result its place in a table of models × datasets."""
 
-from collections import Counter
-from collections.abc import Sequence
+import re
+import statistics
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 from sheafdgl.registry import grids
 from sheafdgl.runner.loading import natural
-from sheafdgl.runner.results import Result, with_changes
+from sheafdgl.runner.measures import Measure
+from sheafdgl.runner.results import Result, Summary, flatten, with_changes
+
+Key = TypeVar("Key")
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,20 +20,68 @@ class Cell:
     result: Result
     title: str  # the model, or the experiment's own name for it
     variant: str  # its place in a grid, and what --set changed
-    column: str
+    column: str  # the dataset, with the task and the metric if it has several
+    measure: Measure
 
     @property
     def row(self) -> str:
         return self.title + self.variant
 
+    @property
+    def merit(self) -> float | None:
+        """The mean test score, negated if lower is better."""
+        score = self.summary("test")
+        return self.measure.sign * score.mean if score else None
 
-def arrange(results: Sequence[Result]) -> list[Cell]:
+    def summary(self, part: str) -> Summary | None:
+        return self.result.summary(self.measure.field(part))
+
+    def median(self, field: str) -> float | None:
+        values = self.result.values(field)
+        return statistics.median(values) if values else None
+
+
+def arrange(results: Sequence[Result], metric: str | None) -> list[Cell]:
     """In the order of the table. No two share both a row and a column."""
-    cells = [Cell(r, _title(r), _variant(r), _column(r, results)) for r in results]
+    problems = list(map(_problem, results))
+    cells = [
+        Cell(r, _title(r), _variant(r), _column(r, problems), r.measure(metric)) for r in results
+    ]
+    cells = [
+        cell for column in grouped(cells, lambda c: c.column).values() for cell in _split(column)
+    ]
     for rename in (_by_entry, _by_label):
         places = Counter((cell.row, cell.column) for cell in cells)
         cells = [rename(cell) if places[cell.row, cell.column] > 1 else cell for cell in cells]
     return sorted(cells, key=_order)
+
+
+def grouped(cells: Iterable[Cell], key: Callable[[Cell], Key]) -> dict[Key, list[Cell]]:
+    groups = defaultdict(list)
+    for cell in cells:
+        groups[key(cell)].append(cell)
+    return dict(groups)
+
+
+def renamed(text: str, names: Mapping[str, str]) -> str:
+    """Whole names only: `hypergnn` is no part of `sheaf-hypergnn`."""
+    words = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    return (
+        re.sub(rf"(?<![\w.-])({words})(?![\w.-])", lambda m: names[m[0]], text) if names else text
+    )
+
+
+def _split(column: list[Cell]) -> list[Cell]:
+    """A column for each metric. A result with no finished run joins the others."""
+    scored = {cell.measure.name: cell.measure for cell in column if cell.merit is not None}
+    usual = next(iter(scored.values()), column[0].measure)
+    column = [
+        replace(c, measure=scored.get(c.measure.name, c.measure if c.result.finished else usual))
+        for c in column
+    ]
+    if len({cell.measure for cell in column}) == 1:
+        return column
+    return [replace(cell, column=f"{cell.column}, {cell.measure.title}") for cell in column]
 
 
 def entry_name(result: Result) -> str:
@@ -61,19 +115,34 @@ def _title(result: Result) -> str:
 
 
 def _variant(result: Result) -> str:
-    shown = ("model", "extends", "dataset")  # by the title or the column
+    shown = ("model", "extends", "dataset", "task")  # by the title or the column
     axes = {key: value for key, value in result.grid.items() if key.split(".")[0] not in shown}
     changes = dict(result.changes)
     if result.name == result.config.get("model"):  # a bare model, which had to be given its data
-        changes.pop("dataset", None)
+        changes = {k: v for k, v in changes.items() if k.split(".")[0] not in ("dataset", "task")}
     return with_changes(f" ({', '.join(grids.labels(axes))})" if axes else "", changes)
 
 
-def _column(result: Result, results: Sequence[Result]) -> str:
-    """The dataset, with those of its options in which the results differ."""
-    if not (dataset := result.config.get("dataset")):
-        return str(result.changes.get("dataset", "data"))
-    others = [r.config["dataset"] for r in results if r.config.get("dataset")]
-    others = [other for other in others if other["name"] == dataset["name"]]
-    options = {k: v for k, v in dataset.items() if any(other.get(k) != v for other in others)}
-    return dataset["name"] + (f" ({', '.join(grids.labels(options))})" if options else "")
+def _column(result: Result, problems: list[dict[str, Any]]) -> str:
+    """The dataset, with whatever the results on it differ in of its options and their task."""
+    own = _problem(result)
+    others = [other for other in problems if other["dataset"] == own["dataset"]]
+    differing = {
+        key.removeprefix("dataset."): value
+        for key, value in own.items()
+        if any(other.get(key) != value for other in others if _same_plugin(key, own, other))
+    }
+    return own["dataset"] + (f" ({', '.join(grids.labels(differing))})" if differing else "")
+
+
+def _problem(result: Result) -> dict[str, Any]:
+    """The settings that say what a result's scores are scores of."""
+    flat = flatten({key: result.config.get(key) for key in ("dataset", "task")})
+    flat["dataset"] = flat["dataset"] or str(result.changes.get("dataset", "data"))
+    plain = flat["task"] in (None, "node-classification")  # all that version 1 knew
+    return {key: value for key, value in flat.items() if key != "task" or not plain}
+
+
+def _same_plugin(key: str, own: dict[str, Any], other: dict[str, Any]) -> bool:
+    """A task's options need no mention beside another task."""
+    return not key.startswith("task.") or own.get("task") == other.get("task")

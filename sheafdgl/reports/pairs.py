@@ -9,7 +9,6 @@ from scipy.special import stdtrit
 
 from sheafdgl.errors import ConfigError, suggest, warn
 from sheafdgl.reports.layout import Cell
-from sheafdgl.runner.results import Result
 
 
 @dataclass(frozen=True)
@@ -23,7 +22,7 @@ class Difference:
     wins: int
 
 
-def compare(cells: Sequence[Cell], metric: str, baseline: str | None) -> dict[Cell, Difference]:
+def compare(cells: Sequence[Cell], baseline: str | None) -> dict[Cell, Difference]:
     """Each cell against the baseline in its column, or else against its classical twin."""
     if baseline is not None and not any(baseline in _names(cell) for cell in cells):
         raise ConfigError(
@@ -36,7 +35,7 @@ def compare(cells: Sequence[Cell], metric: str, baseline: str | None) -> dict[Ce
             f"Nothing is compared with {baseline!r}. Give --baseline the name of one row, on a "
             "dataset that has other results."
         )
-    return {cell: _difference(cell, other, metric) for cell, other in found.items() if other}
+    return {cell: _difference(cell, other) for cell, other in found.items() if other}
 
 
 def interval_half_width(gaps: Sequence[float]) -> float:
@@ -68,18 +67,20 @@ def _baseline(cell: Cell, cells: Sequence[Cell], name: str | None) -> Cell | Non
     return None if chosen is cell else chosen
 
 
-def _difference(cell: Cell, baseline: Cell, metric: str) -> Difference:
-    ours, theirs = _by_split(cell.result, metric), _by_split(baseline.result, metric)
+def _difference(cell: Cell, baseline: Cell) -> Difference:
+    ours, theirs = _by_split(cell), _by_split(baseline)
     gaps = [ours[split] - theirs[split] for split in ours if split in theirs]
     mean, interval = statistics.fmean(gaps) if gaps else None, None
     if mean is not None and len(gaps) > 1:
         reach = interval_half_width(gaps)
         interval = mean - reach, mean + reach
-    return Difference(baseline, len(gaps), mean, interval, sum(gap > 0 for gap in gaps))
+    wins = sum(cell.measure.sign * gap > 0 for gap in gaps)
+    return Difference(baseline, len(gaps), mean, interval, wins)
 
 
-def _by_split(result: Result, metric: str) -> dict[object, float]:
+def _by_split(cell: Cell) -> dict[object, float]:
     return {
-        (run.seed, run.data_checksum, run.split_checksum): getattr(run, metric)
-        for run in result.finished
+        (run.seed, run.data_checksum, run.split_checksum): score
+        for run in cell.result.finished
+        if (score := run.scores.get(cell.measure.field("test"))) is not None
     }

@@ -7,8 +7,10 @@ from typing import Any
 
 from tabulate import tabulate
 
-from sheafdgl.reports.comparison import Comparison, Text, TextTable, field_name, seconds_per_run
-from sheafdgl.reports.layout import Cell
+from sheafdgl.reports.ablation import settings_of
+from sheafdgl.reports.comparison import Comparison
+from sheafdgl.reports.layout import Cell, renamed
+from sheafdgl.reports.tables import Text, TextTable
 
 
 def markdown(report: Comparison) -> str:
@@ -48,27 +50,32 @@ def spreadsheet(report: Comparison) -> str:
 
 def _csv_row(report: Comparison, cell: Cell) -> dict[str, Any]:
     result, gap = cell.result, report.differences.get(cell)
-    test, valid = (result.summary(field_name(part, report.metric)) for part in ("test", "valid"))
-    published = result.published if report.metric == "accuracy" else None
+    test, valid, published = (
+        cell.summary("test"),
+        cell.summary("valid"),
+        result.published_as(cell.measure),
+    )
     low, high = (gap and gap.interval) or (None, None)
     return {
         "experiment": result.label,
-        "model": cell.row,
-        "dataset": cell.column,
-        "metric": report.metric,
+        "model": renamed(cell.row, report.names),
+        "dataset": renamed(cell.column, report.names),
+        "metric": cell.measure.name,
         "mean": test and test.mean,
         "std": test and test.std,
         "valid_mean": valid and valid.mean,
         "valid_std": valid and valid.std,
         "runs": len(result.finished),
         "failed_runs": len(result.failed),
-        "seconds_per_run": seconds_per_run(result),
+        "seconds_per_run": cell.median("seconds"),
         "published_mean": published and published.mean,
         "published_std": published and published.std,
         "published_source": published and published.source,
-        "baseline": gap and gap.baseline.row,
+        "baseline": gap and renamed(gap.baseline.row, report.names),
         "pairs": gap and gap.pairs,
         "difference": gap and gap.mean,
         "difference_low": low,
         "difference_high": high,
-    }
+        "mean_rank": report.ranks.get(cell.row),
+        "parameters": cell.median("parameters"),
+    } | {f"setting:{key}": settings_of(cell).get(key) for key in report.pivot or ()}

@@ -32,7 +32,9 @@ class Cluster:
             ray.shutdown()
             raise ConfigError(f"The Ray cluster at {address} has no GPU. Use --device cpu or auto.")
         self._resource = "GPU" if has_gpus and device != "cpu" else "CPU"
-        self._fulfil = ray.remote(num_gpus=int(self._resource == "GPU"), max_retries=0)(_fulfil)
+        # Without max_calls=0, Ray starts a new process for each task that has a GPU.
+        gpus = int(self._resource == "GPU")
+        self._fulfil = ray.remote(num_gpus=gpus, max_retries=0, max_calls=0)(_fulfil)
         self._jobs = jobs
         self._parcel = tuple(
             (path.name, tuple((name, file.read_bytes()) for name, file in code.files(path).items()))

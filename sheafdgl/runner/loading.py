@@ -14,6 +14,8 @@ from sheafdgl.runner.results import Result, flatten
 if TYPE_CHECKING:
     import pandas
 
+_NESTED = {"history", "metrics", "lower_is_better", "not_percent"}
+
 
 def read_results(source: str | PathLike[str]) -> list[Result]:
     """The result in a file, or all those under a folder, in the order of their names."""
@@ -26,7 +28,7 @@ def read_results(source: str | PathLike[str]) -> list[Result]:
         except NewerFormatError:
             raise
         except DataError as error:
-            warn(f"{error} It is left out.")
+            warn(f"{error} It is left out until its experiment is run again.")
         else:
             if result is not None:
                 results[path.relative_to(root)] = _with_models_beside(result, path)
@@ -69,7 +71,9 @@ def natural(text: str) -> list[str | float]:
 def load_results(
     source: str | PathLike[str] = "results", *, per: Literal["run", "epoch"] = "run"
 ) -> "pandas.DataFrame":
-    """Stored results as a DataFrame. Each setting is a column, named as for `--set`.
+    """Stored results as a DataFrame.
+
+    Each setting is a column, named as for `--set`, and each score is one, like `test_auroc`.
 
     Args:
         source: A folder that `run` was given as `out`, or one result's file.
@@ -91,6 +95,6 @@ def load_results(
     for result in read_results(source):
         settings = {key: v for key, v in flatten(result.config).items() if key != "seed"}
         for run in result.runs:
-            own = run.history if per == "epoch" else [run.model_dump(exclude={"history"})]
+            own = run.history if per == "epoch" else [run.scores | run.model_dump(exclude=_NESTED)]
             rows += [{"experiment": result.label, "seed": run.seed} | row | settings for row in own]
     return pandas.DataFrame(rows)

@@ -4,10 +4,10 @@ import hashlib
 import json
 import re
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 from urllib.parse import quote
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ValidationError, model_validator
 
 from sheafdgl import atomic
 from sheafdgl.errors import DataError
@@ -22,6 +22,12 @@ class Record(BaseModel):
     """A file of one of our formats."""
 
     stored_as: ClassVar[Format]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _upgrade(cls, fields: Any) -> Any:
+        versioned = isinstance(fields, dict) and "version" in fields
+        return cls.stored_as.upgrade(fields) if versioned else fields
 
     def write(self, path: Path) -> None:
         atomic.write_text(path, self.model_dump_json(indent=1) + "\n")

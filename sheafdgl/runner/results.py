@@ -4,13 +4,14 @@ import statistics
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, Field, computed_field
+from pydantic import BaseModel, Field, computed_field, model_validator
 
-from sheafdgl.formats import Format
+from sheafdgl.formats import Document, Format
 from sheafdgl.registry import grids
 from sheafdgl.registry.experiment import Published
+from sheafdgl.runner.measures import Measure, check_score, is_share
 from sheafdgl.runner.records import Record, file_name
 
 
@@ -26,16 +27,24 @@ class Source(BaseModel):
     sha256: str | None
 
 
+def _score(field: str) -> Any:
+    def score(run: "Run") -> float | None:
+        return run.scores.get(field)
+
+    return computed_field(property(score), return_type=float | None)
+
+
 class Run(BaseModel):
-    """One seed's outcome. Accuracies are fractions, and None if the run failed."""
+    """One seed's outcome. Shares such as accuracy are fractions."""
 
     seed: int
     status: Literal["finished", "failed"] = "finished"
     best_epoch: int | None = None
-    valid_accuracy: float | None = None
-    test_accuracy: float | None = None
-    valid_macro_f1: float | None = None
-    test_macro_f1: float | None = None
+    metrics: dict[Literal["valid", "test"], dict[str, float]] = {"valid": {}, "test": {}}
+    selected_by: str = "accuracy"
+    lower_is_better: list[str] = Field(default_factory=list)  # names of metrics
+    not_percent: list[str] = Field(default_factory=list)
+    parameters: int | None = None
     seconds: float = 0.0
     peak_memory_bytes: int | None = None
     device: str = "cpu"
@@ -48,6 +57,69 @@ class Run(BaseModel):
     failed_epoch: int | None = None
     history: list[dict[str, int | float]] = Field(default_factory=list)
     energy: list[dict[str, int | float | None]] | None = None
+
+    valid_accuracy = _score("valid_accuracy")
+    test_accuracy = _score("test_accuracy")
+    valid_macro_f1 = _score("valid_macro_f1")
+    test_macro_f1 = _score("test_macro_f1")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _take_plain_scores(cls, fields: Any) -> Any:
+        """Those four may be given in place of `metrics`. Beside it, they must agree with it."""
+        plain = _plain_scores(fields) if isinstance(fields, dict) else {}
+        if not any(plain.values()):
+            return fields
+        metrics = fields.get("metrics", plain)
+        for part, scores in plain.items():
+            for name, value in scores.items():
+                if not isinstance(metrics, dict) or (metrics.get(part) or {}).get(name) != value:
+                    raise ValueError(f"the {part} {name} {value} is not the one in its metrics")
+        return fields | {"metrics": metrics}
+
+    @model_validator(mode="after")
+    def _check_scores(self) -> Self:
+        for scores in self.metrics.values():
+            for name, value in scores.items():
+                check_score(name, value)
+        return self
+
+    @property
+    def scores(self) -> dict[str, float]:
+        """The metrics under names like `test_macro_f1`."""
+        return {
+            Measure(name).field(part): value
+            for part, scores in self.metrics.items()
+            for name, value in scores.items()
+        }
+
+    def measure(self, name: str | None = None) -> Measure:
+        """By default, the one selected by."""
+        name = name or self.selected_by
+        return Measure(name, name in self.lower_is_better, name not in self.not_percent)
+
+
+def _plain_scores(run: Document) -> dict[str, Document]:
+    return {
+        part: {
+            name: value
+            for name in ("accuracy", "macro-f1")
+            if (value := run.get(Measure(name).field(part))) is not None
+        }
+        for part in ("valid", "test")
+    }
+
+
+def with_metrics(run: Document, settings: Document) -> Document:
+    """A run of version 1, which knew only accuracy and macro-F1, in version 2."""
+    return {
+        "metrics": _plain_scores(run),
+        "selected_by": settings.get("select_by") or "accuracy",
+    } | run
+
+
+def _runs_with_metrics(result: Document) -> Document:
+    return result | {"runs": [with_metrics(dict(run), result["config"]) for run in result["runs"]]}
 
 
 class Result(Record):
@@ -68,14 +140,16 @@ class Result(Record):
         >>> result = sd.run("mlp", dataset="karate", runs=2, epochs=2)
         >>> [run.seed for run in result.finished], result.config["epochs"]
         ([0, 1], 2)
+        >>> result.metrics["accuracy"] == result.test_accuracy
+        True
         >>> result.save("results").name
         'mlp@dataset=karate,epochs=2,runs=2.json'
     """
 
-    stored_as = Format("sheafdgl.result")
+    stored_as = Format("sheafdgl.result", (_runs_with_metrics,))
 
     format: Literal["sheafdgl.result"] = "sheafdgl.result"
-    version: Literal[1] = 1
+    version: Literal[2] = 2
     name: str
     changes: dict[str, Any] = Field(default_factory=dict)
     grid: dict[str, str] = Field(default_factory=dict)
@@ -84,6 +158,13 @@ class Result(Record):
     runs: list[Run]
     code: dict[str, Source] = Field(default_factory=dict)
     environment: dict[str, Any] = Field(default_factory=dict)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def metrics(self) -> dict[str, Summary]:
+        """Each metric on the test part, over the runs that have it."""
+        names = {name: 0 for run in self.finished for name in run.metrics.get("test", {})}
+        return {n: found for n in names if (found := self.summary(Measure(n).field("test")))}
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -108,9 +189,24 @@ class Result(Record):
     def failed(self) -> list[Run]:
         return [run for run in self.runs if run.status == "failed"]
 
+    def measure(self, name: str | None = None) -> Measure:
+        """How a metric is ranked and printed. By default, the one selected by."""
+        if self.finished:
+            return self.finished[0].measure(name)
+        return Measure(name or self.config.get("select_by") or "accuracy")
+
+    def published_as(self, measure: Measure) -> Published | None:
+        """The published figure, if it is of this metric."""
+        return self.published if self.published and self.published.metric == measure.name else None
+
+    def values(self, field: str) -> list[float]:
+        """A field such as "seconds" or "valid_auroc", from each finished run that has it."""
+        found = (run.scores.get(field, getattr(run, field, None)) for run in self.finished)
+        return [value for value in found if value is not None]
+
     def summary(self, metric: str) -> Summary | None:
-        """Over the runs that finished."""
-        values = [getattr(run, metric) for run in self.finished]
+        """Of such values, if there are any."""
+        values = self.values(metric)
         if not values:
             return None
         spread = statistics.stdev(values) if len(values) > 1 else 0.0
@@ -132,10 +228,15 @@ def with_changes(name: str, changes: Mapping[str, Any]) -> str:
     return f"{name} [{', '.join(grids.labels(changes))}]" if changes else name
 
 
-def percent(figure: Summary | Published | None) -> str:
-    if figure is None:
-        return ""
-    return f"{100 * figure.mean:.2f}" + ("" if figure.std is None else f" ± {100 * figure.std:.2f}")
+def printed(figure: Summary | Published | None, measure: Measure) -> str:
+    return measure.text(figure.mean, figure.std) if figure else ""
+
+
+def quoted(figure: Published | None) -> str:
+    """With the name of its metric, unless that is accuracy."""
+    name = figure.metric if figure else "accuracy"
+    text = printed(figure, Measure(name, percent=is_share(name)))
+    return text if name == "accuracy" else f"{text} {name}"
 
 
 def flatten(config: Mapping[str, Any]) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from sheafdgl.errors import ConfigError, DataError, SheafError, TrainingError
 from sheafdgl.plugin_system.blame import culprit
 from sheafdgl.plugin_system.catalog import Catalog
 from sheafdgl.registry.config import Config
+from sheafdgl.runner.measures import Measure
 from sheafdgl.runner.results import Run
 from sheafdgl.saved.trained import TrainedModel
 from sheafdgl.spectra.layers import layer_energies
@@ -63,6 +64,18 @@ class Runner:
         nodes, seed = (split.train, split.valid), config.seeds[k]
         return train(config, self.catalog, data, *nodes, seed, self.device, on_epoch, self.debug)
 
+    def measure(self, config: Config) -> Measure:
+        """The metric that chooses the best epoch."""
+        return Measure(config.select_by)
+
+    def validate(self, config: Config, k: int, watch: Callable[[int, float], None]) -> float:
+        """Run k's validation score, which `watch` is told after each epoch. Nothing is tested."""
+        field = self.measure(config).field("valid")
+        trained = self.train(
+            config, k, *self.load(config, k), lambda e: watch(e.epoch, getattr(e, field))
+        )
+        return getattr(trained.best, field)
+
     def run(
         self, config: Config, k: int, save_model: bool = False, on_epoch: OnEpoch = None
     ) -> Attempt:
@@ -72,6 +85,7 @@ class Runner:
             raise DataError("The split leaves no labelled node for testing.")
         run = Run(
             seed=config.seeds[k],
+            selected_by=self.measure(config).name,
             device=str(self.device),
             threads=torch.get_num_threads(),
             data_checksum=data.checksum(),
@@ -128,8 +142,11 @@ def split_checksum(split: Split) -> str:
 def _measure(run: Run, trained: Trained, data: Dataset, split: Split, energy: bool) -> None:
     test = score(trained.logits(split.test), data.labels[split.test])
     run.best_epoch = trained.best.epoch
-    run.valid_accuracy, run.test_accuracy = trained.best.valid_accuracy, test.accuracy
-    run.valid_macro_f1, run.test_macro_f1 = trained.best.valid_macro_f1, test.macro_f1
+    run.metrics = {
+        "valid": {"accuracy": trained.best.valid_accuracy, "macro-f1": trained.best.valid_macro_f1},
+        "test": {"accuracy": test.accuracy, "macro-f1": test.macro_f1},
+    }
+    run.parameters = sum(p.numel() for p in trained.model.parameters() if p.requires_grad)
     run.history = [asdict(epoch) for epoch in trained.history]
     if energy:
         batch = next(trained.batches.over(split.valid))

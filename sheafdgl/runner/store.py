@@ -12,17 +12,21 @@ from pydantic import Field
 
 from sheafdgl import atomic
 from sheafdgl.errors import DataError, SheafError, warn
-from sheafdgl.formats import Format, NewerFormatError
+from sheafdgl.formats import Document, Format, NewerFormatError
 from sheafdgl.runner.keys import Key
 from sheafdgl.runner.records import MODELS, Record
-from sheafdgl.runner.results import Run
+from sheafdgl.runner.results import Run, with_metrics
+
+
+def _run_with_metrics(stored: Document) -> Document:
+    return stored | {"run": with_metrics(stored["run"], stored["recipe"]["settings"])}
 
 
 class StoredRun(Record):
-    stored_as = Format("sheafdgl.run")
+    stored_as = Format("sheafdgl.run", (_run_with_metrics,))
 
     format: Literal["sheafdgl.run"] = "sheafdgl.run"
-    version: Literal[1] = 1
+    version: Literal[2] = 2
     recipe: dict[str, Any]
     run: Run
     model_files: list[str] = Field(default_factory=list)
@@ -46,7 +50,7 @@ class Store:
         except DataError as error:
             warn(f"{error} That run will be done again.")
             return None
-        if stored is None:
+        if stored is None or not stored.run.scores:
             return None
         folder = self.out / MODELS / str(key)
         saved = stored.model_files and all((folder / f).is_file() for f in stored.model_files)

@@ -17,7 +17,7 @@ from sheafdgl.runner.planning import Planned
 from sheafdgl.runner.preflight import Facts, Preflight
 from sheafdgl.runner.provenance import environment
 from sheafdgl.runner.remote import Lost
-from sheafdgl.runner.results import Result, Run, percent
+from sheafdgl.runner.results import Result, Run, printed
 from sheafdgl.runner.runner import Attempt, Runner
 from sheafdgl.runner.store import Store, check_writable
 from sheafdgl.runner.wording import count
@@ -189,7 +189,9 @@ class Study:
             environment=environment(),
         )
         if self._store:
-            score = percent(result.test_accuracy) or "no run finished"
+            measure = result.measure()
+            score = printed(result.metrics.get(measure.name), measure)
+            score = f"{measure.title} {score}" if score else "no test score"
             path = result.save(self._store.out)
             self._workspace.say(f"{result.label}: {score}, written to {path}")
         return result

@@ -8,7 +8,9 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from sheafdgl.errors import ConfigError
 from sheafdgl.plugin_system.catalog import Paths, as_paths
+from sheafdgl.registry.experiment import Experiment
 from sheafdgl.registry.registry import Registry
 from sheafdgl.runner.planning import Planned, plan
 from sheafdgl.runner.provenance import Code
@@ -67,9 +69,19 @@ class Workspace:
         device = choose_device("cpu" if self.ray else self.device)
         return Runner(self.code.catalog, device, self.data_dir, debug=self.debug)
 
+    def select(self, name: str, settings: Mapping[str, Any]) -> list[Experiment]:
+        """The experiments that match a name or a glob, or else the model of that name."""
+        try:
+            found = self.listed.select([name])
+        except ConfigError:
+            if "/" in name or name in self.listed.names or "*" in name:
+                raise
+            found = [self.listed.model(name)]
+        return [experiment.with_settings(settings, "--set") for experiment in found]
+
     def plan(self, names: Iterable[str], settings: Mapping[str, Any]) -> list[Planned]:
-        found = self.listed.select(names)
-        return plan([each.with_settings(settings, "--set") for each in found], self.code.catalog)
+        found = {each.name: each for name in names for each in self.select(name, settings)}
+        return plan(found.values(), self.code.catalog)
 
     def prepare(self) -> None:
         """Join the cluster, or say where the work will be done, once there is some to do."""

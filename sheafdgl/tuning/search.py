@@ -1,31 +1,34 @@
 """The search: which trial comes next, and when to stop."""
 
+import bisect
 import itertools
 import math
 import statistics
 import time
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-import optuna
-from optuna.trial import TrialState
 from pydantic_core import to_jsonable_python
 
-from sheafdgl.errors import SheafError
+from sheafdgl.errors import ConfigError, DataError, SheafError
+from sheafdgl.formats import NewerFormatError
 from sheafdgl.registry.experiment import Experiment
 from sheafdgl.registry.resolve import resolve
 from sheafdgl.runner import keys
+from sheafdgl.runner.dispatch import Dispatcher
 from sheafdgl.runner.planning import portable
 from sheafdgl.runner.preflight import Preflight
 from sheafdgl.runner.provenance import environment, fingerprint
 from sheafdgl.runner.records import file_name
+from sheafdgl.runner.remote import Lost
 from sheafdgl.runner.store import check_writable, try_lock
 from sheafdgl.runner.wording import count
 from sheafdgl.runner.workspace import Workspace
 from sheafdgl.tuning.record import Trial, Tuning, registry_entry
+from sheafdgl.tuning.sampling import SAMPLERS
 from sheafdgl.tuning.space import SearchSpace
 from sheafdgl.tuning.trials import attempt
 
@@ -33,36 +36,39 @@ SEED_OFFSET = 1000  # clear of the reported seeds, even if their number is raise
 UNPRUNED = 5  # the trials that must finish before any is pruned
 HOPELESS = 10  # a study ends if this many trials fail before one finishes
 
-_STATES = {"finished": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
-
 
 @dataclass(frozen=True)
-class Budget:
-    """For the whole study, with what earlier commands have spent of it."""
+class Method:
+    """How to search. The budget is for a whole study, with what earlier commands have spent."""
 
-    trials: float = math.inf
-    seconds: float = math.inf
+    space: str
+    runs: int
+    seed: int | None
+    sampler: str
+    pruning: bool
+    trials: int | None
+    minutes: float | None
 
-    def share_spent(self, tuning: Tuning) -> float:
-        return max(len(tuning.trials) / self.trials, tuning.seconds / self.seconds)
 
-    def allows_more(self, tuning: Tuning) -> bool:
-        if tuning.best is None:  # there is nothing yet to show for the time
-            return len(tuning.trials) < min(self.trials, HOPELESS)
-        return self.share_spent(tuning) < 1
+def tune(workspace: Workspace, experiments: Sequence[Experiment], method: Method) -> list["Search"]:
+    """Check a study of each experiment, then do them in turn."""
+    searches = [Search(workspace, experiment, method) for experiment in experiments]
+    check_writable(searches[0].path.parent)
+    workspace.prepare()
+    for search in searches:
+        search.run()
+    return searches
 
 
 class Search:
     """A study of one experiment over one space, kept in a file whose name holds all it rests on."""
 
-    def __init__(
-        self, workspace: Workspace, experiment: Experiment, space: str, runs: int, seed: int | None
-    ) -> None:
+    def __init__(self, workspace: Workspace, experiment: Experiment, method: Method) -> None:
         code, self._workspace = workspace.code, workspace
         listed = resolve(experiment, code.catalog)
-        first = listed.seed + max(SEED_OFFSET, listed.runs) if seed is None else seed
-        self._seeds = {"seed": first, "runs": runs}
-        self._space = SearchSpace(experiment, workspace.listed.space(space), code.catalog)
+        past = listed.seed + max(SEED_OFFSET, listed.runs)
+        self._seeds = {"seed": past if method.seed is None else method.seed, "runs": method.runs}
+        self._space = SearchSpace(experiment, workspace.listed.space(method.space), code.catalog)
         configs, self._left_out = self._space.survey()
         config = listed.model_copy(update=self._seeds)
         plugins = {f"{p.kind} {p.name}": p for c in configs for p in code.plugins(c)}
@@ -71,17 +77,27 @@ class Search:
             name=experiment.name,
             config=config.to_json(),
             space={key: to_jsonable_python(self._space.space.dimensions[key]) for key in searched},
-            metric="valid_macro_f1" if config.select_by == "macro-f1" else "valid_accuracy",
+            measure=workspace.runner.measure(config),
+            sampler=method.sampler,
+            pruning=method.pruning,
             code={"core": code.source()} | {name: code.source(p) for name, p in plugins.items()},
             environment=environment(),
         )
-        facts = [Preflight(workspace.runner).facts(config, k) for k in range(runs)]
+        lower = self.tuning.measure.lower_is_better
+        self._sampler = SAMPLERS[method.sampler](self._space, config.seed, lower)
+        self._trials = min(method.trials or math.inf, self._sampler.size)
+        self._seconds = 60 * (method.minutes or math.inf)
+        self._work = Dispatcher[Trial, Trial | None](workspace, configs)
+        facts = [Preflight(workspace.runner).facts(config, k) for k in range(config.runs)]
+        unusual = (
+            [] if method.sampler == "tpe" and method.pruning else [method.sampler, method.pruning]
+        )
 
         def path(recipes: list[keys.Recipe | None]) -> Path:
             checksums = [found and found.checksums for found in facts]
             unique = None if all(recipes) else time.time_ns()  # then it cannot resume
-            digest = fingerprint([self._seeds, self.tuning.space, recipes, checksums, unique])
-            name = file_name(experiment.name, digest[:12])
+            identity = [self._seeds, self.tuning.space, recipes, checksums, unique, *unusual]
+            name = file_name(experiment.name, fingerprint(identity)[:12])
             return Path(workspace.out or "", "tuning", f"{name}.json")
 
         recipes = [keys.recipe(tried, code) for tried in configs]
@@ -90,31 +106,24 @@ class Search:
             [r and keys.as_released(r, c, code) for r, c in zip(recipes, configs, strict=True)]
         )
 
-    def run(self, budget: Budget) -> Tuning:
+    def run(self) -> None:
         """Continue the study on disk, unless the workspace says to start again."""
-        workspace, tuning = self._workspace, self.tuning
-        check_writable(self.path.parent)
-        self._workspace.prepare()
+        say, tuning = self._workspace.say, self.tuning
         if self._left_out:
-            workspace.say(
-                f"Left out, as they do not apply to this model: {', '.join(self._left_out)}."
-            )
+            say(f"Left out, as they do not apply to {tuning.name}: {', '.join(self._left_out)}.")
         with ExitStack() as held:
             if not try_lock(self.path.with_name(f".{self.path.stem}.lock"), held):
                 raise SheafError(f"Another command is working on {self.path}. Wait for it to end.")
             if not self._workspace.force:
                 self._resume()
-            while budget.allows_more(tuning):
-                workspace.show(budget.share_spent(tuning), tuning.name)
-                began = time.monotonic()
-                trial = self._next(budget.seconds - tuning.seconds if tuning.best else math.inf)
-                tuning.seconds += time.monotonic() - began
+            began = time.monotonic() - tuning.seconds
+            for trial in self._try():
+                tuning.seconds = time.monotonic() - began
                 if trial:
-                    tuning.trials.append(trial)
-                    workspace.say(str(trial))
+                    bisect.insort(tuning.trials, trial, key=lambda trial: trial.number)
+                    say(trial.describe(tuning.measure))
                 tuning.write(self.path)
-        workspace.say(f"{count(len(tuning.trials), 'trial')} in {self.path}")
-        return tuning
+        say(f"{count(len(tuning.trials), 'trial')} in {self.path}")
 
     def entry(self, trial: Trial) -> str:
         """A registry entry with this trial's settings, and the experiment's own seeds.
@@ -130,52 +139,54 @@ class Search:
 
     def _resume(self) -> None:
         path = next(filter(Path.is_file, (self.path, self._released)), None)
-        stored = Tuning.read(path) if path else None
+        try:
+            stored = Tuning.read(path) if path else None
+        except NewerFormatError:
+            raise
+        except DataError as error:
+            raise DataError(f"{error} Start the study again with --force.") from None
         if stored and stored.best:  # if every trial failed, the cause may have been mended since
             self.tuning.trials, self.tuning.seconds = stored.trials, stored.seconds
             if path != self.path:
                 self._workspace.say(f"Continuing {path}, from sheafdgl {keys.RELEASE}.")
                 self.tuning.write(self.path)
 
-    def _next(self, seconds: float) -> Trial | None:
-        trial = Trial(number=len(self.tuning.trials), status="finished", settings={})
-        try:
-            config = self._space.draw(partial(self._suggest, self._ask()), trial.settings)
-        except SheafError as error:  # settings that are right alone, and wrong together
-            return trial.model_copy(update={"status": "failed", "error": str(error)})
-        config = config.model_copy(update=self._seeds)
-        return attempt(self._workspace.runner, config, trial, self._bars(), seconds)
+    def _try(self) -> Iterator[Trial | None]:
+        """Yield each trial as it ends, or None for one that ran out of time."""
+        tuning, work = self.tuning, self._work
+        while work.under_way or self._may_start():
+            spent = max(len(tuning.trials) / self._trials, tuning.seconds / self._seconds)
+            self._workspace.show(spent, tuning.name)
+            if not (work.has_room and self._may_start()):
+                trial, answer = work.wait()
+                yield _failed(trial, answer.reason) if isinstance(answer, Lost) else answer
+                continue
+            others = [*tuning.trials, *work.under_way.values()]
+            number = min(set(range(len(others) + 1)) - {other.number for other in others})
+            trial = Trial(number=number, status="running", settings={})
+            try:
+                self._sampler.fill(trial, others)
+                config = self._space.config(trial.settings).model_copy(update=self._seeds)
+            except ConfigError as error:  # settings that are right alone, and wrong together
+                yield _failed(trial, str(error))
+            else:
+                left = self._seconds - tuning.seconds if tuning.best else math.inf
+                work.start(
+                    trial, config, partial(attempt, trial=trial, bars=self._bars(), seconds=left)
+                )
+
+    def _may_start(self) -> bool:
+        begun = len(self.tuning.trials) + len(self._work.under_way)
+        if self.tuning.best is None:  # there is nothing yet to show for the time
+            return begun < self._trials and len(self.tuning.trials) < HOPELESS
+        return begun < self._trials and self.tuning.seconds < self._seconds
 
     def _bars(self) -> dict[int, float]:
         """The median score of the finished trials at each checkpoint."""
-        curves = [trial.curve for trial in self.tuning.trials if trial.status == "finished"]
+        curves = [trial.curve for trial in self.tuning.finished if self.tuning.pruning]
         epochs = {epoch for curve in curves for epoch in curve if len(curves) >= UNPRUNED}
         return {e: statistics.median(curve[e] for curve in curves if e in curve) for e in epochs}
 
-    def _ask(self) -> optuna.Trial:
-        """From a study built anew, so that a resumed one chooses as an unbroken one does."""
-        seed = (self._seeds["seed"] * 1_000_003 + len(self.tuning.trials)) % 2**32
-        optuna.logging.set_verbosity(optuna.logging.WARNING)
-        sampler = optuna.samplers.TPESampler(seed=seed)
-        study = optuna.create_study(direction="maximize", sampler=sampler)
-        study.add_trials(
-            optuna.trial.create_trial(
-                state=_STATES[trial.status],
-                value=trial.score,
-                params={k: self._space.to_parameter(k, v) for k, v in trial.settings.items()},
-                distributions={key: self._space.distribution(key) for key in trial.settings},
-                intermediate_values=trial.curve,
-            )
-            for trial in self.tuning.trials
-        )
-        return study.ask()
 
-    def _suggest(self, asked: optuna.Trial, key: str) -> Any:
-        match self._space.distribution(key):
-            case optuna.distributions.IntDistribution(low=low, high=high, step=step, log=log):
-                parameter: Any = asked.suggest_int(key, low, high, step=step, log=log)
-            case optuna.distributions.FloatDistribution(low=least, high=most) as real:
-                parameter = asked.suggest_float(key, least, most, step=real.step, log=real.log)
-            case optuna.distributions.CategoricalDistribution(choices=choices):
-                parameter = asked.suggest_categorical(key, choices)
-        return self._space.to_setting(key, parameter)
+def _failed(trial: Trial, error: str) -> Trial:
+    return trial.model_copy(update={"status": "failed", "error": error})

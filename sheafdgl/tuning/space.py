@@ -1,10 +1,11 @@
 """Drawing a trial's settings from a space, less those that mean nothing to the model."""
 
+import json
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from optuna.distributions import (
@@ -14,6 +15,7 @@ from optuna.distributions import (
     IntDistribution,
 )
 
+from sheafdgl import limits
 from sheafdgl.errors import ConfigError, PluginError, SheafWarning, suggest
 from sheafdgl.plugin_system.catalog import Catalog
 from sheafdgl.registry import grids
@@ -22,6 +24,7 @@ from sheafdgl.registry.experiment import Experiment
 from sheafdgl.registry.resolve import NEED_HYPERGRAPH, resolve
 from sheafdgl.registry.spaces import Range, Space
 
+_DECIDING = (*PLUGIN_KEYS, "batch_size")  # these decide which other settings apply
 _NEED_LEARNT_MAPS = ("maps", "stalk", "hyperedge_features", "sheaf_per_layer")
 
 
@@ -39,7 +42,7 @@ class SearchSpace:
         fixed = {
             k for level in self.experiment.overrides for k in grids.dotted_keys(level.settings)
         }
-        first = [key for key in (*PLUGIN_KEYS, "batch_size") if key in self.space.dimensions]
+        first = [key for key in _DECIDING if key in self.space.dimensions]
         ordered = dict.fromkeys([*first, *self.space.dimensions])
         return [key for key in ordered if not grids.is_settled(key, fixed)]
 
@@ -86,7 +89,7 @@ class SearchSpace:
                 continue
             tried = [fitting[0] | {key: value} for value in self._landmarks(key)]
             configs += map(self.config, tried)
-            if key in (*PLUGIN_KEYS, "batch_size"):
+            if key in _DECIDING:
                 bases = tried + bases
         if len(unused) == len(self.keys):
             raise ConfigError(
@@ -94,6 +97,22 @@ class SearchSpace:
                 "its settings is fixed by --set, or means nothing to this model."
             )
         return configs, unused
+
+    def points(self) -> list[dict[str, Any]]:
+        """Every combination of the values that apply."""
+        points: list[dict[str, Any]] = [{}]
+        for key in self.keys:
+            applies = cache(
+                lambda chosen, key=key: self.applies(key, self.config(json.loads(chosen)))
+            )
+            longer = []
+            for point in points:
+                deciding = {k: v for k, v in point.items() if k in _DECIDING}
+                fits = applies(json.dumps(deciding))
+                longer += [point | {key: value} for value in self._values(key)] if fits else [point]
+                limits.RUNS.check(len(longer), f"The grid of {self.space.level.origin}")
+            points = longer
+        return points
 
     def distribution(self, key: str) -> BaseDistribution:
         values = self.space.dimensions[key]
@@ -116,6 +135,19 @@ class SearchSpace:
 
     def to_parameter(self, key: str, setting: Any) -> Any:
         return setting if isinstance(self.space.dimensions[key], Range) else grids.label(setting)
+
+    def _values(self, key: str) -> list[Any]:
+        values, drawn = self.space.dimensions[key], self.distribution(key)
+        if not isinstance(values, Range):
+            return values
+        if not (step := getattr(drawn, "step", None)):
+            raise ConfigError(
+                f"{self.space.level.origin}: a grid cannot hold every {key} in a range. List its "
+                "values, give it a step, or fix it with --set."
+            )
+        steps = round((values.high - values.low) / step)
+        limits.RUNS.check(steps, f"The grid of {self.space.level.origin}")
+        return [self.to_setting(key, values.low + n * step) for n in range(steps + 1)]
 
     def _landmarks(self, key: str) -> Iterator[Any]:
         values, drawn = self.space.dimensions[key], self.distribution(key)

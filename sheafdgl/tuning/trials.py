@@ -1,4 +1,4 @@
-"""One trial. It trains and validates, and never looks at a test node."""
+"""One trial. It trains and validates, and never looks at the test data."""
 
 import math
 import statistics
@@ -7,7 +7,6 @@ from collections.abc import Mapping
 
 from sheafdgl.registry.config import Config
 from sheafdgl.runner.runner import Runner, explain
-from sheafdgl.training.loop import Epoch
 from sheafdgl.tuning.record import Trial
 
 CHECKPOINTS = (0.25, 0.5, 0.75, 1.0)  # shares of the epochs, at which a trial may be pruned
@@ -28,31 +27,27 @@ def attempt(
 
     It is pruned at a checkpoint where its first seed has not reached that epoch's bar.
     """
-    began, best = time.monotonic(), -math.inf
+    began, sign, scores = time.monotonic(), runner.measure(config).sign, []
     checkpoints = {math.ceil(share * config.epochs) for share in CHECKPOINTS}
 
-    def score(epoch: Epoch) -> float:
-        return epoch.valid_macro_f1 if config.select_by == "macro-f1" else epoch.valid_accuracy
-
-    def watch_time(epoch: Epoch) -> None:
+    def watch_time(epoch: int, score: float) -> None:
         if time.monotonic() - began > seconds:
             raise _OutOfTimeError
 
-    def watch_first_seed(epoch: Epoch) -> None:
-        nonlocal best
-        watch_time(epoch)
-        best = max(best, score(epoch))
-        if epoch.epoch in checkpoints:
-            trial.curve[epoch.epoch] = best
-            if best < bars.get(epoch.epoch, best):
+    def watch_first_seed(epoch: int, score: float) -> None:
+        watch_time(epoch, score)
+        scores.append(sign * score)
+        if epoch in checkpoints:
+            trial.curve[epoch] = sign * max(scores)
+            if epoch in bars and max(scores) < sign * bars[epoch]:
                 raise _PrunedError
 
     watchers = [watch_first_seed, *[watch_time] * (config.runs - 1)]
     try:
         trial.score = statistics.fmean(
-            score(runner.train(config, k, *runner.load(config, k), watch).best)
-            for k, watch in enumerate(watchers)
+            runner.validate(config, k, w) for k, w in enumerate(watchers)
         )
+        trial.status = "finished"
     except _OutOfTimeError:
         return None
     except _PrunedError:

@@ -172,7 +172,7 @@ def test_a_damaged_stored_run_is_redone_and_a_newer_one_is_refused(cli):
     stored()[0].write_text("{")
     assert "will be done again" in cli("run", "spied").stderr
     assert seeds_run() == [0, 1, 0]
-    stored()[0].write_text(stored()[0].read_text().replace('"version": 1', '"version": 2'))
+    stored()[0].write_text(stored()[0].read_text().replace('"version": 2', '"version": 3'))
     assert "Upgrade sheafdgl" in cli("run", "spied").stderr
 
 

@@ -27,8 +27,8 @@ def test_the_samples_open():
 )
 def test_a_newer_version_is_refused(name, kind):
     text = (SAMPLES / f"{name}-v1.json").read_text()
-    Path("new.json").write_text(text.replace('"version": 1', '"version": 2'))
-    with pytest.raises(sd.DataError, match=r"new\.json has version 2.*Upgrade"):
+    Path("new.json").write_text(text.replace('"version": 1', '"version": 3'))
+    with pytest.raises(sd.DataError, match=r"new\.json has version 3.*Upgrade"):
         kind.read(Path("new.json"))
 
 
