@@ -103,6 +103,8 @@ def _rows(summary: "Summary") -> list[tuple[str, str]]:
         ("Incidences", f"{summary.incidences:,}"),
         ("Node attributes", f"{summary.node_attributes:,}"),
         ("Hyperedge attributes", f"{summary.hyperedge_attributes:,}"),
+        ("Incidence attributes", f"{summary.incidence_attributes:,}"),
+        *((f"Role {name[:30]}", f"{size:,}") for name, size in [*summary.roles.items()][:12]),
         *_distribution("Hyperedge size", summary.hyperedge_size),
         *_distribution("Node degree", summary.node_degree),
     ]

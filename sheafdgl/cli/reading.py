@@ -21,6 +21,7 @@ _FLAGS: dict[str, tuple[dict[str, Any], str]] = {
     "node_column": (_COLUMN, "The membership table's column of nodes."),
     "hyperedge_column": (_COLUMN, "The membership table's column of hyperedges."),
     "weight_column": (_COLUMN, "The column of hyperedge weights, or '' for none."),
+    "role": (_COLUMN, "The membership table's column of roles."),
     "id_column": (_COLUMN, "The id column of --nodes."),
     "hyperedge_id_column": (_COLUMN, "The id column of --hyperedges."),
     "missing": (

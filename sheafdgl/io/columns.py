@@ -12,6 +12,7 @@ from sheafdgl.io.table import Table
 from sheafdgl.io.wording import quoted, told_apart
 
 TOTAL = re.compile(r"(?i)((grand |sub)?totals?|sum|summe|gesamt|average|mean):?")
+WEIGHT_REMEDY = "Correct it, or ignore the column with --weight-column ''."
 
 
 def read_ids(table: Table, column: str) -> tuple[pa.Array, np.ndarray]:
@@ -40,23 +41,13 @@ def read_ids(table: Table, column: str) -> tuple[pa.Array, np.ndarray]:
     return ids, codes
 
 
-def read_weights(table: Table, column: str, hyperedge: np.ndarray, size: int) -> np.ndarray:
-    """[E], from the rows that `hyperedge` assigns to each. NaN where they are all blank."""
-    values = table.numbers(column, "Correct it, or ignore the column with --weight-column ''.")
+def read_weights(table: Table, column: str) -> np.ndarray:
+    """One for each row, and NaN for a blank."""
+    values = table.numbers(column, WEIGHT_REMEDY)
     if (wrong := (values < 0) | (values > np.finfo(np.float32).max)).any():
         row = int(wrong.argmax())
         raise DataError(
             f"{table.where(row, column)}: the weight {values[row]:g} is negative or too large. "
-            "Correct it, or ignore the column with --weight-column ''."
+            + WEIGHT_REMEDY
         )
-    given = np.flatnonzero(~np.isnan(values))
-    weights = np.full(size, np.nan)
-    weights[hyperedge[given[::-1]]] = values[given[::-1]]  # the first row of each is written last
-    if len(differing := given[values[given] != weights[hyperedge[given]]]):
-        row = int(differing[0])
-        raise DataError(
-            f"{table.where(row, column)}: the weight is {values[row]:g}, but an earlier row gives "
-            f"the same hyperedge {weights[hyperedge[row]]:g}. A hyperedge has one weight. Make "
-            "them agree, or ignore the column with --weight-column ''."
-        )
-    return weights
+    return values

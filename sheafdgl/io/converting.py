@@ -72,7 +72,7 @@ def write(
         write_table(_with_ids("node", tables.node_ids, tables.nodes), beside["node"])
     if "hyperedge" in beside:
         frame = _with_ids("hyperedge", tables.hyperedge_ids, tables.hyperedges)
-        if (tables.graph.hyperedge_weight != 1).any():
+        if tables.graph.is_weighted:
             frame.insert(1, "weight", tables.graph.hyperedge_weight.numpy(), allow_duplicates=True)
         write_table(frame, beside["hyperedge"])
     if hasattr(writer, "holds") and (lost := _losses(tables, writer.holds, beside)):
@@ -119,20 +119,21 @@ def _losses(tables: Tables, holds: Collection[str], beside: Collection[str]) -> 
         stale = f" (--{what}s-to keeps the old ids, so do not join it)" if what in beside else ""
         return f"the {what} ids, and numbers the {what}s in order{stale}"
 
-    def columns(what: str, table: Table) -> str:
-        return f"the {what} attributes {first_few(table.columns)} (--{what}s-to writes them)"
+    def columns(what: str, table: Table) -> str | None:
+        remedy = "" if what == "incidence" else f" (--{what}s-to writes them)"
+        is_lost = table.columns and what not in beside
+        return f"the {what} attributes {first_few(table.columns)}{remedy}" if is_lost else None
 
     present = {
         "node ids": graph.num_nodes and ids("node"),
         "hyperedge ids": named and ids("hyperedge"),
-        "weights": (graph.hyperedge_weight != 1).any() and "the hyperedge weights",
+        "weights": graph.is_weighted and "the hyperedge weights",
         "isolated nodes": isolated and "node" not in kept and count(isolated, "isolated node"),
         "empty hyperedges": empty and "hyperedge" not in kept and count(empty, "empty hyperedge"),
-        "node attributes": tables.nodes.columns
-        and "node" not in beside
-        and columns("node", tables.nodes),
-        "hyperedge attributes": tables.hyperedges.columns
-        and "hyperedge" not in beside
-        and columns("hyperedge", tables.hyperedges),
+        "roles": graph.role_names and "the roles",
+        "hyperedge types": graph.type_names and "the hyperedge types",
+        "node attributes": columns("node", tables.nodes),
+        "hyperedge attributes": columns("hyperedge", tables.hyperedges),
+        "incidence attributes": columns("incidence", tables.incidences),
     }
     return [str(loss) for part, loss in present.items() if loss and part not in holds]

@@ -24,8 +24,8 @@ def parse(
     text: str, source: str, expected: Sequence[headers.Header], delimiter: str | None
 ) -> Table:
     """Every cell below the header. Rows are numbered as a spreadsheet shows them."""
-    text, delimiter = standardize(text, source, expected, delimiter)
-    top = list(islice(rows(text, delimiter), headers.TOP))
+    text, delimiter = _standardize(text, source, expected, delimiter)
+    top = list(islice(_rows(text, delimiter), headers.TOP))
     start = headers.find_header(top, expected, source)
     header = top[start]
     columns = _columns(text, delimiter, start + 1, len(header), source)
@@ -38,7 +38,7 @@ def parse(
     return replace(table, semicolons=delimiter == ";")
 
 
-def standardize(
+def _standardize(
     text: str, source: str, expected: Sequence[headers.Header], delimiter: str | None
 ) -> tuple[str, str]:
     """The text with no padding around its quotes, and the one ASCII mark between its cells."""
@@ -66,7 +66,7 @@ def standardize(
     return text, delimiter
 
 
-def rows(text: str, delimiter: str) -> Iterator[list[str]]:
+def _rows(text: str, delimiter: str) -> Iterator[list[str]]:
     """Row by row, for the few that must be looked at whatever their widths."""
     csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))
     return csv.reader(_lines(text), delimiter=delimiter)
@@ -145,7 +145,7 @@ def _evened(
     """Each row with `width` cells. Only blanks are cut off."""
     short = []
     for row in uneven:
-        found = next(rows(row.text, delimiter))
+        found = next(_rows(row.text, delimiter))
         if "".join(found[width:]).strip():
             raise DataError(
                 f"{source}, row {row.number} has {len(found)} cells, but the header has {width}. "

@@ -49,13 +49,15 @@ def read_dgl(path: Path, index: int | None = None) -> Tables:
         graph = Hypergraph.from_incidences(**parts)
     except DataError as error:
         raise DataError(f"{path}: {error}") from None
-    if ignored := sorted(
-        {key for kind in stored.canonical_etypes for key in stored.edges[kind].data}
-    ):
+    keys = {key for kind in stored.canonical_etypes for key in stored.edges[kind].data}
+    if ignored := sorted(keys - {"features"}):
         warn(f"{path}: ignored the edge data {first_few(ignored)}.")
-    hyperedges.pop("weight", None)
+    hyperedges = {
+        k: v for k, v in hyperedges.items() if k != "weight" and not k.startswith("type:")
+    }
     return Tables.of(
         graph,
+        str(path),
         nodes=Table.of(_columns(nodes), str(path), np.arange(graph.num_nodes), "node"),
         hyperedges=Table.of(
             _columns(hyperedges), str(path), np.arange(graph.num_hyperedges), "hyperedge"
@@ -79,6 +81,9 @@ def write_dgl(tables: Tables, path: Path) -> None:
     """
     dgl = import_dgl()
     stored = dgl_interop.to_dgl(tables.graph)
+    features = tables.graph.incidence_features
+    if len(tables.incidences.columns) > (0 if features is None else features.shape[1]):
+        warn(f"{path.name} cannot hold the incidence attributes that are not numbers.")
     for kind, table in (("node", tables.nodes), ("hyperedge", tables.hyperedges)):
         frame = table.to_pandas()
         numeric = {

@@ -14,15 +14,19 @@ def choose_reader(name: str, catalog: Catalog, flag: str, named: str | None) -> 
     if named is not None:
         return catalog.get("reader", named)
     claims = _claims(catalog)
-    matching = [(len(end), plugin) for end, plugin in claims if name.lower().endswith(end)]
+    matching = [
+        ((len(end), plugin.origin != "sheafdgl"), plugin)  # a user's own outranks a built-in
+        for end, plugin in claims
+        if name.lower().endswith(end)
+    ]
     if not matching:
         known = ", ".join(sorted({end for end, _ in claims} - {FOLDER}))
         raise ConfigError(
             f"Cannot tell the format of {name} from its name. Use one of the endings {known}, or "
             f"{flag} with one of {', '.join(catalog.names('reader'))}."
         )
-    longest = max(length for length, _ in matching)
-    best = {plugin.name: plugin for length, plugin in matching if length == longest}
+    longest = max(rank for rank, _ in matching)
+    best = {plugin.name: plugin for rank, plugin in matching if rank == longest}
     if len(best) > 1:
         raise ConfigError(f"{name} suits the readers {' and '.join(best)}. Choose one with {flag}.")
     return best.popitem()[1]

@@ -80,7 +80,9 @@ NODE = Header(
 HYPEREDGE = Header(
     "hyperedges", "--hyperedge-column", (_spellings(_HYPEREDGES), _spellings(_HYPEREDGES, _NAMES))
 )
-WEIGHT = Header("weights", "--weight-column", (_spellings("weight edgeweight hyperedgeweight"),))
+WEIGHT = Header(
+    "weights", "--weight-column", (_spellings("edgeweight hyperedgeweight"), _spellings("weight"))
+)
 NODE_ID = Header(
     "node ids",
     "--id-column",

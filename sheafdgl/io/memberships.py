@@ -2,19 +2,24 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
+import pyarrow.compute as pc
 
 from sheafdgl import limits
 from sheafdgl.errors import DataError, warn
 from sheafdgl.hypergraph import Hypergraph
-from sheafdgl.io import headers
-from sheafdgl.io.columns import TOTAL, read_ids, read_weights
+from sheafdgl.io import cells, headers
+from sheafdgl.io.columns import TOTAL, WEIGHT_REMEDY, read_ids, read_weights
 from sheafdgl.io.numerals import Mark
 from sheafdgl.io.opening import Dialect, Source, open_table
 from sheafdgl.io.table import Table
 from sheafdgl.io.tables import Tables
-from sheafdgl.io.wording import first_few
+from sheafdgl.io.wording import count, first_few
+
+_OPTION = "--reader-option separator="
+_ROW_NUMBERS = re.compile(r"Unnamed: \d+|(?i:id|index)")
 
 
 def read_memberships(
@@ -27,8 +32,13 @@ def read_memberships(
     delimiter: str | None = None,
     encoding: str | None = None,
     decimal: Mark | None = None,
+    role: str | None = None,
+    separator: str | None = None,
 ) -> Tables:
     """Read a membership table. Nodes and hyperedges are numbered as they first appear.
+
+    Its other columns are attributes of the incidences, as is a weight that differs between the
+    rows of one hyperedge.
 
     Args:
         source: A CSV, Parquet or workbook file, or a DataFrame.
@@ -39,6 +49,8 @@ def read_memberships(
         delimiter: What separates the cells of a text file. By default it is detected.
         encoding: Its encoding, likewise.
         decimal: The decimal mark, likewise.
+        role: The column that gives each membership's role. A blank is no role.
+        separator: What separates the ids in a cell that lists several nodes, or "none".
 
     Example:
         >>> import pandas as pd, sheafdgl as sd
@@ -49,28 +61,32 @@ def read_memberships(
     expected = [headers.NODE.called(node_column), headers.HYPEREDGE.called(hyperedge_column)]
     dialect = Dialect(delimiter, encoding, decimal)
     table = open_table(source, "membership table", expected, dialect, sheet, "--sheet")
+    weight = headers.WEIGHT.called(weight_column).find(table)
+    ends = _find_ends(table.without(filter(None, [weight, role])), expected)
+    table = _split_lists(table, ends, separator)
     limits.INCIDENCES.check(len(table), table.source)
-    weight_column = headers.WEIGHT.called(weight_column).find(table)
-    ends = _find_ends(table.without([weight_column] if weight_column else []), expected)
-    if ignored := [name for name in table.columns if name not in (*ends, weight_column)]:
-        warn(f"{table.source}: ignored {first_few(ignored)}. Only memberships are read from it.")
-
-    node_ids, node = read_ids(table, ends[0])
-    hyperedge_ids, hyperedge = read_ids(table, ends[1])
+    (node_ids, node), (hyperedge_ids, hyperedge) = (read_ids(table, end) for end in ends)
     for ids, codes in ((node_ids, node), (hyperedge_ids, hyperedge)):
         if len(ids) and TOTAL.fullmatch(ids[-1].as_py()) and codes.argmax() == len(table) - 1:
             warn(f"{table.where(-1)} was read as a membership. If it is a total, remove it.")
     limits.NODES.check(len(node_ids), table.source)
     limits.HYPEREDGES.check(len(hyperedge_ids), table.source)
-    weights = None
-    if weight_column:
-        weights = read_weights(table, weight_column, hyperedge, len(hyperedge_ids))
-        weights = np.nan_to_num(weights, nan=1)
-    name = table.source
-    del table  # its text is larger than the hypergraph
-    graph = Hypergraph.from_incidences(node, hyperedge, len(node_ids), len(hyperedge_ids), weights)
+
+    weights = _weights(table, weight, hyperedge, len(hyperedge_ids)) if weight else None
+    roles = table.text(role).dictionary_encode().to_pandas() if role else None
+    table = table.without(filter(None, [*ends, role, None if weights is None else weight]))
+    unwanted = headers.WEIGHT.matches(table.columns) if weight_column == "" else []
+    if ignored := [*filter(_ROW_NUMBERS.fullmatch, table.columns), *unwanted]:
+        warn(f"{table.source}: ignored {first_few(ignored)}.")
+    if role is None and (hint := next(filter(table.__contains__, ["role", "direction"]), None)):
+        warn(f"{table.source}: if {hint!r} holds the members' roles, say so with --role {hint}.")
+    sizes = len(node_ids), len(hyperedge_ids)
     return Tables.of(
-        graph, name, node_ids=node_ids.to_pylist(), hyperedge_ids=hyperedge_ids.to_pylist()
+        Hypergraph.from_incidences(node, hyperedge, *sizes, weights, roles=roles),
+        table.source,
+        node_ids=node_ids.to_pylist(),
+        hyperedge_ids=hyperedge_ids.to_pylist(),
+        incidences=table.without(ignored),
     )
 
 
@@ -114,5 +130,58 @@ def _find_ends(table: Table, expected: list[headers.Header]) -> tuple[str, str]:
         f"{' and which the '.join(header.what for header in unknown)}. The headers are "
         f"{first_few(table.columns) or 'missing'}. Choose with "
         f"{' and '.join(header.flag for header in unknown)}, or start the file with the header "
-        "node,hyperedge. If it has one hyperedge on each line, use --reader list."
+        "node,hyperedge."
     )
+
+
+def _weights(table: Table, column: str, hyperedge: np.ndarray, size: int) -> np.ndarray | None:
+    """[E], or None if the rows of some hyperedge differ."""
+    values = table.numbers(column, WEIGHT_REMEDY)
+    given = ~np.isnan(values)
+    weights = np.ones(size)
+    weights[hyperedge[given]] = values[given]
+    if (weights[hyperedge] != values)[given].any():
+        warn(
+            f"{table.source}: {column!r} differs within a hyperedge, so it is an incidence feature."
+        )
+        return None
+    read_weights(table, column)  # which refuses a negative one
+    return weights
+
+
+def _split_lists(table: Table, ends: tuple[str, str], separator: str | None) -> Table:
+    """A row for each id in cells like "a; b; c"."""
+    column, mark = (ends[0], separator) if separator else _find_lists(table, *ends)
+    if mark in (None, "none"):
+        return table
+    text = table.text(column)
+    if pc.all(pc.match_substring_regex(text, r"^[\[{(].*[]})]$")).as_py():  # as Python prints lists
+        text = pc.replace_substring_regex(text, r"""^.['"]?|['"]?,?.$|['"]?(,) ?['"]?""", r"\1")
+    lists = pc.split_pattern(text, mark)
+    ids = cells.as_text(lists.flatten())
+    rows = pc.list_parent_indices(lists).filter(ids.is_valid())
+    if empty := len(table) - len(rows.unique()):
+        warn(f"{table.source}: skipped {count(empty, 'row')} in which {column!r} lists nothing.")
+    table = table.take(rows.to_numpy())
+    return replace(table, arrays={**table.arrays, column: ids.drop_null()})
+
+
+def _find_lists(table: Table, node: str, hyperedge: str) -> tuple[str, str | None]:
+    """A column of lists, and their separator. Ids may hold such marks too, so it takes a table
+    with one row for each list, and either a plural header or a mark in most cells."""
+    for column, other, marks in ((node, hyperedge, ";|, "), (hyperedge, node, ";|,")):
+        top = cells.as_text(table.arrays[column][:1000]).drop_null().to_pylist()
+        is_plural = re.search("(?i)[^su]s$", column)
+        if not is_plural and column == hyperedge:
+            break
+        least = 0 if is_plural else len(top) / 2
+        usual = marks if is_plural else marks.strip()
+        if mark := next((m for m in usual if sum(m in cell for cell in top) > least), None):
+            said = f"{table.source}: the cells of {column!r}"
+            if len(table.text(other).unique()) == len(table):
+                if not is_plural or mark == " " or (column, mark) == (hyperedge, ","):
+                    warn(f"{said} were split at {mark!r}. To keep them whole, use {_OPTION}none.")
+                return column, mark
+            if mark == ";" and column == node:
+                warn(f"{said} were read whole. If they are lists, use {_OPTION}';'.")
+    return node, None

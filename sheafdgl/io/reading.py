@@ -12,22 +12,23 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sheafdgl.errors import ConfigError, DataError, PluginError, suggest
-from sheafdgl.hypergraph import Hypergraph
+from sheafdgl.errors import ConfigError, DataError, PluginError, suggest, warn
+from sheafdgl.hypergraph import AnyHypergraph, Hypergraph, as_hypergraph
+from sheafdgl.hypergraph.dgl_interop import is_heterograph
 from sheafdgl.io import cells, formats, headers
-from sheafdgl.io.joining import Keyed, Missing, join_hyperedges, join_nodes, key_by_id
+from sheafdgl.io.joining import Missing, join_hyperedges, join_nodes
 from sheafdgl.io.memberships import read_memberships
 from sheafdgl.io.opening import Dialect, Source, open_table
 from sheafdgl.io.table import Table
-from sheafdgl.io.tables import Tables
+from sheafdgl.io.tables import Tables, with_numeric_columns
 from sheafdgl.plugin_system.catalog import Catalog
 
 _DIALECT = ("delimiter", "encoding", "decimal")
-_OF_MEMBERSHIPS = ("node_column", "hyperedge_column", "weight_column", "sheet")
+_OF_MEMBERSHIPS = ("node_column", "hyperedge_column", "weight_column", "sheet", "role", "separator")
 
 
 def read(
-    structure: Source | Hypergraph | Tables,
+    structure: "Source | AnyHypergraph | Tables",
     nodes: Source | None = None,
     hyperedges: Source | None = None,
     *,
@@ -58,7 +59,8 @@ def read(
             "impute", which gives it blank cells.
         blank: Cells that stand for no value.
         categorical: Columns whose numbers are only names.
-        **options: Those of the reader. See `read_memberships` for a membership table's.
+        **options: Those of the reader. A membership table's, such as `role`, are those of
+            `read_memberships`.
 
     Example:
         >>> import pandas as pd, sheafdgl as sd
@@ -83,26 +85,33 @@ def read(
     dialect = Dialect(*map(options.get, _DIALECT))
     shared = {"decimal", *(_DIALECT if nodes is not None or hyperedges is not None else ())}
     weight = headers.WEIGHT.called(options.get("weight_column"))
+    structure = as_hypergraph(structure) if is_heterograph(structure) else structure
     by_number = isinstance(structure, Hypergraph)
 
-    weight_column = keyed = None
+    weight_column = None
     if hyperedges is not None:
         header = headers.HYPEREDGE_ID.or_called(options.get("hyperedge_column"))
         header = header.called(hyperedge_id_column)
-        keyed = _keyed(hyperedges, "hyperedge", header, dialect, hyperedges_sheet, by_number)
-        if not weight.named or weight.named in keyed.table:
-            weight_column = weight.find(keyed.table)
+        opened = _open(hyperedges, "hyperedge", header, dialect, hyperedges_sheet, by_number)
+        if not weight.named or weight.named in opened[0]:
+            weight_column = weight.find(opened[0])
             shared.add("weight_column")
             if weight.named:
                 del options["weight_column"]
     tables = _read_structure(structure, catalog or Catalog(), reader, options, shared)
-    if keyed is not None:
-        tables = join_hyperedges(tables, keyed, missing, weight_column)
+    if hyperedges is not None:
+        tables = join_hyperedges(tables, *opened, missing, weight_column)
     if nodes is not None:
         header = headers.NODE_ID.or_called(options.get("node_column")).called(id_column)
-        keyed = _keyed(nodes, "node", header, dialect, nodes_sheet, by_number)
-        tables = join_nodes(tables, keyed, missing)
-    return _interpreted(tables, dialect, listed(blank), listed(categorical))
+        opened = _open(nodes, "node", header, dialect, nodes_sheet, by_number)
+        tables = join_nodes(tables, *opened, missing)
+    tables = _interpreted(tables, dialect, listed(blank), listed(categorical))
+    for column in tables.incidences.columns:
+        try:
+            tables.incidences.numbers_if_numeric(column)
+        except DataError as error:
+            warn(f"{error} Until then, the column is no incidence feature.")
+    return tables
 
 
 def listed(values: object) -> tuple[str, ...]:
@@ -151,29 +160,29 @@ def _read_structure(
     return tables
 
 
-def _keyed(
+def _open(
     source: Source,
     what: str,
     header: headers.Header,
     dialect: Dialect,
     sheet: str | None,
     by_number: bool,
-) -> Keyed:
+) -> tuple[Table, headers.Header]:
     """A DataFrame without an id column has its ids in its index, unless that only counts rows."""
     table = open_table(source, f"{what} table", [header], dialect, sheet, f"--{what}s-sheet")
     if not isinstance(source, pd.DataFrame) or header.find(table) or "Unnamed: 0" in table:
-        return key_by_id(table, header)
+        return table, header
     if source.index.nlevels == 1 and (by_number or not pd.api.types.is_integer_dtype(source.index)):
         header = header.called("Unnamed: 0")
         table = open_table(source.rename_axis(header.named), f"{what} table", [], dialect, None, "")
-    return key_by_id(table, header)
+    return table, header
 
 
 def _interpreted(
     tables: Tables, dialect: Dialect, blank: Sequence[str], categorical: Sequence[str]
 ) -> Tables:
     for name in categorical:
-        if name not in tables.hyperedges:
+        if name not in tables.hyperedges and name not in tables.incidences:
             tables.nodes.find(name)
 
     def cleared(values: pa.Array) -> pa.Array:
@@ -188,6 +197,13 @@ def _interpreted(
             categorical=table.categorical | {table.find(c) for c in categorical if c in table},
         )
 
+    if not (blank or categorical or dialect.decimal):
+        return tables
+    incidences = interpreted(tables.incidences)
     return replace(
-        tables, nodes=interpreted(tables.nodes), hyperedges=interpreted(tables.hyperedges)
+        tables,
+        graph=with_numeric_columns(tables.graph, incidences),
+        nodes=interpreted(tables.nodes),
+        hyperedges=interpreted(tables.hyperedges),
+        incidences=incidences,
     )

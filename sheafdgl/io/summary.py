@@ -80,6 +80,8 @@ class Summary:
     components: int  # of the nodes that are not isolated
     node_attributes: int
     hyperedge_attributes: int
+    incidence_attributes: int
+    roles: dict[str, int]  # the number of incidences in each
     hyperedge_size: Distribution
     node_degree: Distribution
     labels: Labelling | None
@@ -104,6 +106,7 @@ def summarize(data: Tables | Dataset, label: str | None = None) -> Summary:
         if label is not None:
             raise ConfigError("--label is for files. A dataset has its own labels.")
         widths = data.num_features, data.num_hyperedge_features
+        on_incidences = 0 if graph.incidence_features is None else graph.incidence_features.shape[1]
         names = data.class_names or tuple(map(str, range(data.num_classes)))
         labelling = Labelling.of(graph, data.labels.numpy(), names)
     else:
@@ -111,6 +114,7 @@ def summarize(data: Tables | Dataset, label: str | None = None) -> Summary:
             labels, names = read_labels(data.nodes, label or "label")
             labelling = Labelling.of(graph, labels.numpy(), names)
         widths = len(data.nodes.columns) - (labelling is not None), len(data.hyperedges.columns)
+        on_incidences = len(data.incidences.columns)
     size, degree = graph.hyperedge_size.numpy(), graph.node_degree.numpy()
     isolated, empty = int((degree == 0).sum()), int((size == 0).sum())
     return Summary(
@@ -124,6 +128,8 @@ def summarize(data: Tables | Dataset, label: str | None = None) -> Summary:
         int((graph.hyperedge_weight == 0).sum()),
         _components(graph) - isolated - empty,
         *widths,
+        on_incidences,
+        {name: int((graph.role == k).sum()) for k, name in enumerate(graph.role_names or ())},
         Distribution.of(size),
         Distribution.of(degree),
         labelling,

@@ -2,28 +2,37 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
 
-from sheafdgl.errors import DataError
-from sheafdgl.hypergraph import Hypergraph
+from sheafdgl.errors import DataError, warn
+from sheafdgl.hypergraph import AnyHypergraph, Hypergraph, as_hypergraph
 from sheafdgl.io.table import Table
+from sheafdgl.io.wording import count
+
+_NO_COLUMNS = Table.of({}, "", [])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tables:
     """Node i of `graph` has the id `node_ids[i]` and row i of `nodes`, and so for hyperedges.
 
-    Ids are opaque text. The tables have no id column, and may have no columns at all. Hyperedge
-    features are columns of `hyperedges`: `graph` has none until they are encoded.
+    Ids are opaque text. The tables have no id column, and may have no columns at all.
 
     Args:
-        graph: The structure.
+        graph: The structure, with its weights and roles. Its `incidence_features` are the numeric
+            columns of `incidences`, unscaled. It has no `hyperedge_features` until encoded.
         node_ids: One for each node, all different.
         hyperedge_ids: The same for hyperedges.
         nodes: The nodes' attributes.
         hyperedges: The hyperedges' attributes.
+        incidences: The memberships' attributes, in the order of the graph's incidences.
 
     Example:
         >>> import sheafdgl as sd
@@ -37,6 +46,7 @@ class Tables:
     hyperedge_ids: tuple[str, ...]
     nodes: Table
     hyperedges: Table
+    incidences: Table = _NO_COLUMNS
 
     def __post_init__(self) -> None:
         for what, size, ids, table in (
@@ -50,37 +60,109 @@ class Tables:
             if len(set(ids)) < size:
                 twice = Counter(ids).most_common(1)[0][0]
                 raise DataError(f"{table.source}: two {what}s have the id {twice!r}.")
+        table, size = self.incidences, self.graph.num_incidences
+        if len(table) != size:
+            if table.columns:
+                raise DataError(f"{table.source}: got {len(table)} rows for {size} incidences.")
+            bare = _table_of(None, size, self.hyperedges.source, "incidence")
+            object.__setattr__(self, "incidences", bare)
 
     @classmethod
     def of(
         cls,
-        graph: Hypergraph,
+        graph: AnyHypergraph,
         source: str = "the hypergraph",
         *,
         node_ids: Sequence[object] | None = None,
         hyperedge_ids: Sequence[object] | None = None,
         nodes: Table | None = None,
         hyperedges: Table | None = None,
+        incidences: Table | None = None,
     ) -> "Tables":
-        """Ids default to 0, 1, 2, …, and a table to the graph's features or to no columns."""
-        features = graph.hyperedge_features
-        if hyperedges is None:
-            matrix = () if features is None else features.detach().cpu().numpy().T
-            columns = {f"features_{k}": values for k, values in enumerate(matrix)}
-            hyperedges = Table.of(columns, source, np.arange(graph.num_hyperedges), "hyperedge")
+        """Ids default to 0, 1, 2, …, and a table to the graph's features or to no columns.
+
+        `incidences` has a row for each incidence as it was given to the graph's constructor.
+        """
+        graph = as_hypergraph(graph).to("cpu")
         if nodes is None:
-            nodes = Table.of({}, source, np.arange(graph.num_nodes), "node")
+            nodes = _table_of(None, graph.num_nodes, source, "node")
+        if hyperedges is None:
+            features = graph.hyperedge_features
+            hyperedges = _table_of(features, graph.num_hyperedges, source, "hyperedge")
+        if incidences is None:
+            features = graph.incidence_features
+            incidences = _table_of(features, graph.num_incidences, source, "incidence")
+        else:
+            if incidences.columns and (repeats := len(incidences) - graph.num_incidences):
+                warn(f"{source}: skipped the cells of {count(repeats, 'repeated membership')}.")
+            incidences = incidences.take(graph.align(np.arange(len(incidences))).numpy())
+            graph = with_numeric_columns(graph, incidences)
         return cls(
-            replace(graph, hyperedge_features=None).to("cpu"),
-            _as_ids(node_ids, graph.num_nodes),
-            _as_ids(hyperedge_ids, graph.num_hyperedges),
+            replace(graph, hyperedge_features=None),
+            tuple(map(str, range(graph.num_nodes) if node_ids is None else node_ids)),
+            tuple(
+                map(str, range(graph.num_hyperedges) if hyperedge_ids is None else hyperedge_ids)
+            ),
             nodes,
             hyperedges,
+            incidences,
+        )
+
+    def take(self, nodes: np.ndarray, hyperedges: np.ndarray) -> "Tables":
+        """The nodes and hyperedges at these positions, and the incidences among them."""
+        return Tables(
+            node_ids=tuple(self.node_ids[v] for v in nodes),
+            hyperedge_ids=tuple(self.hyperedge_ids[e] for e in hyperedges),
+            nodes=self.nodes.take(nodes),
+            hyperedges=self.hyperedges.take(hyperedges),
+            **renumbered(self, nodes, hyperedges),
         )
 
     def __repr__(self) -> str:
         return f"Tables({self.graph}, nodes={self.nodes}, hyperedges={self.hyperedges})"
 
 
-def _as_ids(ids: Sequence[object] | None, size: int) -> tuple[str, ...]:
-    return tuple(map(str, range(size) if ids is None else ids))
+def with_numeric_columns(graph: Hypergraph, incidences: Table) -> Hypergraph:
+    """With those that hold only numbers and blanks as its features. A blank takes the mean."""
+    columns = []
+    for name in incidences.columns:
+        with suppress(DataError):  # it is raised again for whoever asks the table for the column
+            values = incidences.numbers_if_numeric(name)
+            if values is not None and not np.isnan(values).all():
+                columns.append(np.nan_to_num(values, nan=np.nanmean(values)))
+    matrix = torch.tensor(np.column_stack(columns)).float().nan_to_num() if columns else None
+    return replace(graph, incidence_features=matrix)
+
+
+def renumbered(tables: Tables, nodes: np.ndarray, hyperedges: np.ndarray) -> dict[str, Any]:
+    """The `graph` and `incidences` in which node i was `nodes[i]`, or is new if that is −1."""
+
+    def new_numbers(old: np.ndarray, size: int) -> np.ndarray:
+        numbers = np.full(size + 1, -1)  # the last place takes the −1s
+        numbers[old] = np.arange(len(old))
+        return numbers
+
+    def names(codes: Tensor | None, known: Any, rows: np.ndarray) -> Any:
+        return known and pd.Categorical.from_codes(np.append(codes, -1)[rows], known)
+
+    old = tables.graph
+    node = new_numbers(nodes, old.num_nodes)[old.node.numpy()]
+    hyperedge = new_numbers(hyperedges, old.num_hyperedges)[old.hyperedge.numpy()]
+    kept = np.flatnonzero((node >= 0) & (hyperedge >= 0))
+    graph = Hypergraph.from_incidences(
+        node[kept],
+        hyperedge[kept],
+        len(nodes),
+        len(hyperedges),
+        np.append(old.hyperedge_weight.detach().numpy(), 1)[hyperedges],
+        roles=names(old.role, old.role_names or None, kept),
+        hyperedge_types=names(old.hyperedge_type, old.type_names or None, hyperedges),
+        incidence_features=None if old.incidence_features is None else old.incidence_features[kept],
+    )
+    return {"graph": graph, "incidences": tables.incidences.take(graph.align(kept).numpy())}
+
+
+def _table_of(features: Tensor | None, size: int, source: str, unit: str) -> Table:
+    matrix = () if features is None else features.detach().numpy().T
+    columns = {f"features_{k}": values for k, values in enumerate(matrix)}
+    return Table.of(columns, source, np.arange(size), unit)

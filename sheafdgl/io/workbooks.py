@@ -21,17 +21,6 @@ def parse(
     content: bytes, source: str, expected: Sequence[headers.Header], sheet: str | None, flag: str
 ) -> Table:
     """The sheet called `sheet`, or the only one that could be meant. `flag` chooses among them."""
-    grid, source = read_sheet(content, source, expected, sheet, flag)
-    top = as_rows(grid[: headers.TOP])
-    start = headers.find_header(top, expected, source)
-    columns = np.where(grid == "", None, grid)[start + 1 :].T.tolist()
-    return headers.table(top[start], columns, source, start)
-
-
-def read_sheet(
-    content: bytes, source: str, expected: Sequence[headers.Header], sheet: str | None, flag: str
-) -> tuple[np.ndarray, str]:
-    """Its cells, and what messages call it."""
     try:
         book = pd.ExcelFile(io.BytesIO(content), engine="calamine")
         name = _choose(book, source, expected, sheet, flag)
@@ -45,10 +34,13 @@ def read_sheet(
         raise DataError(
             f"{source} is not a readable workbook ({error}). Save it as .xlsx or CSV."
         ) from error
-    return grid, source
+    top = _as_rows(grid[: headers.TOP])
+    start = headers.find_header(top, expected, source)
+    columns = np.where(grid == "", None, grid)[start + 1 :].T.tolist()
+    return headers.table(top[start], columns, source, start)
 
 
-def as_rows(grid: np.ndarray) -> list[list[str]]:
+def _as_rows(grid: np.ndarray) -> list[list[str]]:
     return [[cell_text(value) or "" for value in row] for row in grid]
 
 
@@ -70,7 +62,7 @@ def _choose(
                 return name
         raise DataError(f"{source} has no sheet {sheet!r}. {suggest(sheet, book.sheet_names)}")
     shown = {page.name for page in book.book.sheets_metadata if page.visible == 0}
-    tops = {n: as_rows(_cells(book, n, headers.TOP)) for n in book.sheet_names if n in shown}
+    tops = {n: _as_rows(_cells(book, n, headers.TOP)) for n in book.sheet_names if n in shown}
     used = [name for name, top in tops.items() if top]
     fitting = [name for name in used if headers.has_header(tops[name], expected)] or used
     if len(fitting) > 1:

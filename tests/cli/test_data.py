@@ -46,6 +46,8 @@ def test_info_gives_the_figures(cli):
         "components": 2,
         "node_attributes": 1,
         "hyperedge_attributes": 0,
+        "incidence_attributes": 0,
+        "roles": {},
         "hyperedge_size": {
             "min": 1,
             "median": 2,
@@ -114,6 +116,18 @@ def test_convert_says_what_is_lost(cli, target, lost):
     parts = ["isolated node", "'size'", "weights", "node ids", "hyperedge ids"]
     assert [part for part in parts if part in result.stderr] == lost
     assert info(cli, target)["hyperedge_size"] == info(cli, *FILES)["hyperedge_size"]
+
+
+def test_roles_and_features_reach_hif_and_their_loss_elsewhere_is_reported(cli):
+    Path("m.csv").write_text("node,group,part,share\na,x,asker,2\nb,x,answerer,1\nc,x,answerer,4\n")
+    assert "Warning" not in cli("data", "convert", "m.csv", "m.json", "--role", "part").stderr
+    found = info(cli, "m.json")
+    assert (found["roles"], found["incidence_attributes"]) == ({"answerer": 2, "asker": 1}, 1)
+    assert (
+        "the roles; the incidence attributes 'share'"
+        in cli("data", "convert", "m.json", "m.hgr").stderr
+    )
+    assert Path("m.hgr").read_text() == "1 3\n1 2 3\n"
 
 
 def test_convert_overwrites_only_with_force(cli):

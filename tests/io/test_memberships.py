@@ -35,7 +35,7 @@ def test_one_flag_settles_two_columns(save, members):
     ("text", "message"),
     [
         ("paper,author\np,a\n", "--node-column and --hyperedge-column"),
-        ("1,2\n3,4\n", "start the file with the header"),
+        ("1,2\n3,4\n", "header, such as node,hyperedge, is missing"),
         ("node,label\na,x\n", "Choose with --hyperedge-column"),
         ("node,member,group\na,b,x\n", "'node', 'member' could hold the nodes.*--node-column"),
         ("node,node,group\na,b,x\n", "two columns called 'node'"),
@@ -45,7 +45,6 @@ def test_one_flag_settles_two_columns(save, members):
         ("node,group\na,x\nb,y,z\n", "row 3 has 3 cells"),
         ("node,group,weight\na,x,-1\n", "row 2, column 'weight'.*negative"),
         ("node,group,weight\na,x,heavy\n", "row 2, column 'weight'.*--weight-column"),
-        ("node,group,weight\na,x,1\nb,x,2\n", "row 3.*one weight"),
         ("", "g.csv is empty"),
         (b"\xd0\xcf\x11\xe0", "Save it as .xlsx"),
         (b"PK\x03\x04", "not a readable workbook"),
@@ -61,7 +60,7 @@ def test_a_fault_is_named(save, text, message):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("node,group,role\na,x,chair\n", "ignored 'role'"),
+        ("node,group,role\na,x,chair\n", "--role role"),
         ("node,group\na,x y\nb,x\xa0y\n", r"'x y' and 'x\\xa0y' count as different"),
         ("node,group\né,x\ne\u0301,x\n", "count as different"),
         ("node,group\n1.23457E+15,x\n", "rounded"),

@@ -34,7 +34,7 @@ def test_a_member_that_the_node_table_lacks(save, members):
         sd.io.read(GROUPS, name)
     with pytest.warns(sd.SheafWarning, match="dropped"):
         assert members(sd.io.read(GROUPS, name, missing="drop")) == {"x": {"b"}, "y": {"b", "c"}}
-    with pytest.warns(sd.SheafWarning, match="blank"):
+    with pytest.warns(sd.SheafWarning, match="are blank"):
         tables = sd.io.read(GROUPS, name, missing="impute")
     assert members(tables) == {"x": {"a", "b"}, "y": {"b", "c"}}
     assert tables.nodes.text("size").to_pylist() == ["1", "2", "3", None]
@@ -54,12 +54,22 @@ def test_a_node_twice(save):
         sd.io.read(GROUPS, save("n.csv", text.format(5)))
 
 
-@pytest.mark.parametrize("header", ["id,node", "code,size"])
+@pytest.mark.parametrize("header", ["id,node", "code,key"])
 def test_an_unclear_id_column_names_the_flag(save, header):
-    name = save("n.csv", f"{header}\na,1\nb,2\nc,3\n")
+    name = save("n.csv", f"{header}\na,c\nb,a\nc,b\n")
     with pytest.raises(sd.DataError, match="--id-column"):
         sd.io.read(GROUPS, name)
     assert sd.io.read(GROUPS, name, id_column=header.split(",")[0]).node_ids == ("a", "b", "c")
+
+
+@pytest.mark.parametrize("other", ["size", "id"])
+def test_the_only_column_that_holds_every_member_has_the_ids(save, other):
+    text = f"{other},account_id,boss\n1,c,a\n2,a,b\n3,b,a\n"
+    tables = sd.io.read(GROUPS, save("n.csv", text))
+    assert (tables.node_ids, tables.nodes.columns) == (("c", "a", "b"), [other, "boss"])
+    with pytest.warns(sd.SheafWarning, match="took the node ids from 'code'"):
+        tables = sd.io.read(GROUPS, save("n.csv", text.replace("account_id", "code")))
+    assert tables.node_ids == ("c", "a", "b")
 
 
 @pytest.mark.parametrize("name", [None, "id"])
@@ -135,6 +145,11 @@ def test_a_plugin_is_chosen_by_the_longest_suffix_and_gets_its_options(save):
     sd.register("reader", "twin", Star)
     with pytest.raises(sd.ConfigError, match=r"star and twin.*--reader"):
         sd.io.read("g.star.txt")
+
+
+def test_a_users_reader_outranks_a_built_in_one_for_a_suffix(save):
+    sd.register("reader", "hmetis", type("Own", (Star,), {"suffixes": (".hgr",)}))
+    assert sd.io.read(save("g.hgr", "2")).node_ids == ("0", "1")
 
 
 def test_tables_refuse_ids_that_do_not_fit():

@@ -33,6 +33,7 @@ def files(
     node_column: str | None = None,
     hyperedge_column: str | None = None,
     weight_column: str | None = None,
+    role: str | None = None,
     id_column: str | None = None,
     hyperedge_id_column: str | None = None,
     missing: Literal["error", "drop", "impute"] = "error",
@@ -63,12 +64,22 @@ def files(
     splits = [_read_split(table, column, labels, seed) for column in columns]
 
     ignored = ignore or []
-    on_nodes = [name for name in ignored if name in table or name not in tables.hyperedges]
+    elsewhere = [name for name in ignored if name in tables.hyperedges or name in tables.incidences]
+    on_nodes = [name for name in ignored if name in table or name not in elsewhere]
     features = _encode(table, [label, *own, *columns, *on_nodes])
-    on_hyperedges = [name for name in ignored if name in tables.hyperedges]
-    given = _encode(tables.hyperedges, on_hyperedges)
+    unwanted = [*ignored, label, *own, *columns]  # a membership table may repeat a member's label
+    incidences = tables.incidences.without(name for name in unwanted if name in tables.incidences)
+    if texts := [
+        name for name in incidences.columns if incidences.numbers_if_numeric(name) is None
+    ]:
+        sd.warn(f"{incidences.source}: ignored the text of {', '.join(map(repr, texts))}.")
+    graph = replace(
+        tables.graph,
+        hyperedge_features=_dense(tables.hyperedges, ignored),
+        incidence_features=_dense(incidences, texts),
+    )
     return sd.Dataset(
-        replace(tables.graph, hyperedge_features=None if given is None else given.to_dense()),
+        graph,
         sparse.identity(len(table)) if features is None else features,
         labels,
         splits,
@@ -79,6 +90,11 @@ def files(
 def _encode(table: sd.io.Table, ignore: list[str]) -> Tensor | None:
     encoding = sd.io.Encoding.learn(table, ignore)
     return encoding.apply(table) if encoding.width else None
+
+
+def _dense(table: sd.io.Table, ignore: list[str]) -> Tensor | None:
+    features = _encode(table, [name for name in ignore if name in table])
+    return None if features is None else features.to_dense()
 
 
 def _read_split(table: sd.io.Table, column: str, labels: Tensor, seed: int) -> sd.Split:

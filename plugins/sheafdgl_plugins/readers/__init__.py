@@ -7,8 +7,19 @@ import sheafdgl as sd
 def sheafdgl_readers() -> dict[str, str]:
     return {
         "table": f"{__name__}.table:MembershipTable",
+        "text": f"{__name__}.hyperedge_list:Text",
         "list": f"{__name__}.hyperedge_list:HyperedgeList",
+        "pairs": f"{__name__}.pairs:Pairs",
+        "index": f"{__name__}.pairs:HyperedgeIndex",
+        "allset": f"{__name__}.pairs:AllSet",
+        "matrix": f"{__name__}.grids:Matrix",
+        "mtx": f"{__name__}.sparse_matrices:MatrixMarket",
+        "npz": f"{__name__}.sparse_matrices:ScipyMatrix",
+        "hgf": f"{__name__}.sparse_matrices:Hgf",
+        "hgr": f"{__name__}.hmetis:HMetis",
+        "gmt": f"{__name__}.gene_sets:GeneSets",
         "cornell": f"{__name__}.cornell:CornellFolder",
+        "simplices": f"{__name__}.simplices:Simplices",
         "hif": f"{__name__}.hif:Hif",
         "dgl": f"{__name__}.saved_graphs:SavedGraphs",
     }

@@ -7,14 +7,19 @@ from typing import ClassVar
 import numpy as np
 
 import sheafdgl as sd
-from sheafdgl_plugins.readers.hyperedge_list import from_members, split_lines, write_lines
+from sheafdgl_plugins.readers import lines
+from sheafdgl_plugins.readers.pairs import AllSet
+from sheafdgl_plugins.readers.simplices import ENDINGS, Simplices
+
+_FILES = ("hyperedges*.txt", "node-labels*.txt", "label-names*.txt", "*-nverts.txt", "*.content")
 
 
 @dataclass(frozen=True, kw_only=True)
 class CornellFolder:
     """A folder with hyperedges-*.txt, and perhaps node-labels-*.txt and label-names-*.txt.
 
-    Nodes and classes are numbered from 1. The classes become the attribute `label`.
+    Nodes and classes are numbered from 1. The classes become the attribute `label`. A folder of
+    timestamped sets, or of AllSet's files, goes to their reader.
     """
 
     suffixes: ClassVar = ("/",)
@@ -23,43 +28,31 @@ class CornellFolder:
     encoding: str | None = None
 
     def read(self, path: Path) -> sd.io.Tables:
-        structure, labels, names = (
-            _only(path, prefix) for prefix in ("hyperedges", "node-labels", "label-names")
-        )
+        structure, labels, names, nverts, content = (_only(path, pattern) for pattern in _FILES)
+        if other := (None if structure else nverts or content):
+            _report_others(path, {lines.beside(other, ENDINGS, end) for end in ENDINGS})
+            return (Simplices if nverts else AllSet)(encoding=self.encoding).read(other)
         if structure is None:
-            raise sd.DataError(f"{path} has no hyperedges-*.txt. Give that folder, or a file.")
-        used = {structure, labels, labels and names}
-        others = (file for file in path.glob("[!.]*.txt") if file.stem.upper() != "README")
-        if ignored := sorted(file.name for file in others if file not in used):
-            sd.warn(f"{path}: ignored {', '.join(ignored)}.")
-        lines = split_lines(sd.io.read_text(structure, self.encoding), structure, None)
-        if labels is None:
-            rows = [[str(_number(cell, None, structure, k)) for cell in row] for k, row in lines]
-            return from_members(rows, structure)
-
-        classes = self._classes(labels, names)
-        size = len(classes)
-        members = [[_number(cell, size, structure, k) - 1 for cell in row] for k, row in lines]
-        return sd.io.Tables.of(
-            sd.Hypergraph.from_hyperedges(members, size),
-            str(structure),
-            node_ids=range(1, size + 1),
-            hyperedge_ids=range(1, len(members) + 1),
-            nodes=sd.io.Table.of({"label": classes}, str(labels), np.arange(size) + 1, "line"),
-        )
+            raise sd.DataError(f"{path} has no hyperedges-*.txt or *-nverts.txt. Give a file.")
+        _report_others(path, {structure, labels, labels and names})
+        table = None if labels is None else self._classes(labels, names)
+        size = None if table is None else len(table)
+        found = lines.filled(lines.LineReader(encoding=self.encoding).lines(structure))
+        members = [[lines.whole(cell, structure, k, 1, size) for cell in row] for k, row in found]
+        return lines.from_members(members, structure, known=range(1, (size or 0) + 1), nodes=table)
 
     def write(self, tables: sd.io.Tables, path: Path) -> None:
         path.mkdir()
         graph, lost = tables.graph, tables.nodes.columns
-        numbers = [str(k + 1) for k in range(graph.num_nodes)]
-        write_lines(graph, numbers, path / f"hyperedges-{path.name}.txt")
+        lines.write(path / f"hyperedges-{path.name}.txt", map(",".join, lines.members_of(graph)))
         if "label" in tables.nodes and not tables.nodes.text("label").null_count:
             labels, names = sd.io.read_labels(tables.nodes, "label")
             if _unnumbered(names) != names:  # as "1 star" and "2 stars" would be, on reading
                 names = tuple(f"{k} {name}" for k, name in enumerate(names, 1))
-            for prefix, lines in (("node-labels", (labels + 1).tolist()), ("label-names", names)):
-                text = "".join(f"{' '.join(str(line).splitlines())}\n" for line in lines)
-                (path / f"{prefix}-{path.name}.txt").write_text(text, encoding="utf-8")
+            lines.write(path / f"node-labels-{path.name}.txt", map(str, (labels + 1).tolist()))
+            lines.write(
+                path / f"label-names-{path.name}.txt", (" ".join(n.splitlines()) for n in names)
+            )
             lost.remove(tables.nodes.find("label"))
         elif (graph.node_degree == 0).any():
             sd.warn(f"{path.name} cannot hold isolated nodes unless every node has a 'label'.")
@@ -74,15 +67,15 @@ class CornellFolder:
             raise sd.DataError(f"{path} is empty. Fill it or remove it.")
         return [line.strip() for line in text.split("\n")]
 
-    def _classes(self, labels: Path, names: Path | None) -> list[str]:
+    def _classes(self, labels: Path, names: Path | None) -> sd.io.Table:
         """Each node's. A blank line is refused, since a stray one would shift all that follow."""
-        lines = list(enumerate(self._lines(labels), 1))
-        if names is None:
-            return [str(_number(line, None, labels, k)) for k, line in lines]
-        known = _unnumbered(tuple(self._lines(names)))
+        known = _unnumbered(tuple(self._lines(names))) if names else ()
         if "" in known:
             raise sd.DataError(f"{names}, line {known.index('') + 1} is blank. Name the class.")
-        return [known[_number(line, len(known), labels, k) - 1] for k, line in lines]
+        found = enumerate(self._lines(labels), 1)
+        numbers = [lines.whole(line, labels, k, 1, len(known) or None) for k, line in found]
+        classes = [known[number - 1] if known else str(number) for number in numbers]
+        return sd.io.Table.of({"label": classes}, str(labels), np.arange(len(classes)) + 1, "line")
 
 
 def _unnumbered(names: tuple[str, ...]) -> tuple[str, ...]:
@@ -92,18 +85,14 @@ def _unnumbered(names: tuple[str, ...]) -> tuple[str, ...]:
     return bare if numbered else names
 
 
-def _only(folder: Path, prefix: str) -> Path | None:
-    found = sorted(folder.glob(f"{prefix}*.txt"))
+def _only(folder: Path, pattern: str) -> Path | None:
+    found = sorted(folder.glob(pattern))
     if len(found) > 1:
         raise sd.DataError(f"{folder} has both {found[0].name} and {found[1].name}. Keep one.")
     return found[0] if found else None
 
 
-def _number(cell: str, largest: int | None, path: Path, line: int) -> int:
-    number = int(cell) if cell.isdecimal() and len(cell) < 100 else 0
-    if number < 1 or (largest is not None and number > largest):
-        span = "up" if largest is None else f"to {largest:,}"
-        raise sd.DataError(
-            f"{path}, line {line}: {cell[:60]!r} is not a whole number from 1 {span}."
-        )
-    return number
+def _report_others(folder: Path, used: set[Path | None]) -> None:
+    others = (file for file in folder.glob("[!.]*.txt") if "README" not in file.stem.upper())
+    if ignored := sorted(file.name for file in others if file not in used):
+        sd.warn(f"{folder}: ignored {', '.join(ignored)}.")

@@ -17,11 +17,20 @@ Entries = dict[str | int, dict[str, Any]]  # by id: "attrs", and perhaps "weight
 
 @dataclass(frozen=True, kw_only=True)
 class Hif:
-    """HIF JSON. The `attrs` of nodes and edges are their attributes."""
+    """HIF, or XGI's older JSON. `attrs` are attributes, and so is an incidence's `weight`.
+
+    The roles are the incidences' attribute `role`: by default their direction, or else the one
+    called "role".
+    """
 
     suffixes: ClassVar = (".json", ".hif")
+    holds: ClassVar = (
+        *("node ids", "hyperedge ids", "weights", "roles", "isolated nodes", "empty hyperedges"),
+        *("node attributes", "hyperedge attributes", "incidence attributes"),
+    )
 
     encoding: str | None = None
+    role: str | None = None
 
     def read(self, path: Path) -> sd.io.Tables:
         source = str(path)
@@ -30,38 +39,48 @@ class Hif:
         nodes, edges = _entries(document, "node", source), _entries(document, "edge", source)
         sd.limits.NODES.check(len(nodes), source)
         weights = [_weight(name, entry, source) for name, entry in edges.items()]
+        incidences = _incidence_attributes(document["incidences"], source)
+        usual = next(filter(incidences.__contains__, ["direction", "role"]), None)
+        role = usual if self.role is None else self.role
         graph = sd.Hypergraph.from_incidences(
             _numbered(document, "node", nodes),
             _numbered(document, "edge", edges),
             len(nodes),
             len(edges),
             weights,
+            roles=incidences.text(role).to_pandas() if role else None,
         )
         if ignored := _ignored(document):
             sd.warn(f"{source}: ignored {', '.join(ignored)}.")
-        return sd.io.Tables(
+        return sd.io.Tables.of(
             graph,
-            _ids(nodes, source),
-            _ids(edges, source),
-            _attributes(nodes, "node", source),
-            _attributes(edges, "edge", source),
+            source,
+            node_ids=_ids(nodes, source),
+            hyperedge_ids=_ids(edges, source),
+            nodes=_table([entry["attrs"] for entry in nodes.values()], source, [*nodes], "node"),
+            hyperedges=_table(
+                [entry["attrs"] for entry in edges.values()], source, [*edges], "edge"
+            ),
+            incidences=incidences.without([role] if role else []),
         )
 
     def write(self, tables: sd.io.Tables, path: Path) -> None:
         graph = tables.graph
-        edges = list(_items("edge", tables.hyperedge_ids, tables.hyperedges))
-        if (graph.hyperedge_weight != 1).any():
-            for edge, weight in zip(edges, graph.hyperedge_weight.numpy(), strict=True):
+        nodes = zip(tables.node_ids, _attrs(tables.nodes), strict=True)
+        named = zip(tables.hyperedge_ids, _attrs(tables.hyperedges), strict=True)
+        edges: list[dict[str, Any]] = [{"edge": name, "attrs": attrs} for name, attrs in named]
+        for edge, weight in zip(edges, graph.hyperedge_weight.numpy(), strict=True):
+            if graph.is_weighted:
                 edge["weight"] = float(str(weight))  # 0.1, and not its nearest float32
                 edge["attrs"].setdefault("weight", edge["weight"])  # where XGI looks for it
-        pairs = zip(graph.hyperedge.tolist(), graph.node.tolist(), strict=True)
+        codes = [-1] * graph.num_incidences if graph.role is None else graph.role.tolist()
+        roles = [(*(graph.role_names or ()), None)[code] for code in codes]
+        is_directed = bool(roles) and {*roles} <= {"tail", "head"}
         document = {
-            "network-type": "undirected",
-            "nodes": list(_items("node", tables.node_ids, tables.nodes)),
+            "network-type": "directed" if is_directed else "undirected",
+            "nodes": [{"node": name, "attrs": attrs} for name, attrs in nodes],
             "edges": edges,
-            "incidences": [
-                {"edge": tables.hyperedge_ids[e], "node": tables.node_ids[v]} for e, v in pairs
-            ],
+            "incidences": list(_incidences(tables, roles, is_directed)),
         }
         path.write_text(json.dumps(document, allow_nan=False) + "\n", encoding="utf-8")
 
@@ -111,32 +130,58 @@ def _ids(entries: Entries, source: str) -> tuple[str, ...]:
     return tuple(f'"{name}"' if name in numbers else str(name) for name in entries)
 
 
-def _attributes(entries: Entries, unit: str, source: str) -> sd.io.Table:
-    attrs = [entry["attrs"] for entry in entries.values()]
+def _incidence_attributes(incidences: list[dict[str, Any]], source: str) -> sd.io.Table:
+    """HyperNetX gives each the weight 1, and keeps a direction among the attrs."""
+    weight = {"weight": 1} if any(item.get("weight", 1) != 1 for item in incidences) else {}
+    fields = ("direction", *weight)
+    rows = [
+        weight | item.get("attrs", {}) | {key: item[key] for key in fields if key in item}
+        for item in incidences
+    ]
+    return _table(rows, source, np.arange(len(rows)), "incidence")
+
+
+def _table(attrs: list[dict[str, Any]], source: str, rows: Any, unit: str) -> sd.io.Table:
     names = dict.fromkeys(name for own in attrs for name in own)
-    columns = ((name, [own.get(name) for own in attrs]) for name in names)
-    return sd.io.Table.of(columns, source, list(entries), unit)
+    return sd.io.Table.of(
+        {name: [own.get(name) for own in attrs] for name in names}, source, rows, unit
+    )
 
 
 def _ignored(document: dict[str, Any]) -> list[str]:
-    incidences, kind = document["incidences"], document.get("network-type")
     present = {
-        "direction": kind == "directed" or any("direction" in item for item in incidences),
-        "the unlisted faces of its simplices (network-type 'asc')": kind == "asc",
-        "incidence weights": any(item.get("weight", 1) != 1 for item in incidences),
-        "incidence attrs": any(item.get("attrs") for item in incidences),
+        "the unlisted faces of its simplices (network-type 'asc')": document.get("network-type")
+        == "asc",
         "node weights": any(item.get("weight", 1) != 1 for item in document.get("nodes", [])),
         "metadata": document.get("metadata"),
     }
     return [name for name, found in present.items() if found]
 
 
-def _items(key: str, ids: tuple[str, ...], table: sd.io.Table) -> Iterator[dict[str, Any]]:
+def _attrs(table: sd.io.Table) -> Iterator[dict[str, Any]]:
+    """Each row's cells that are not blank."""
     columns = {}
     for name, column in table.to_pandas().items():
         if column.dtype.kind == "f":
             table.numbers(str(name))  # JSON has no infinity, and this names the cell
         columns[name] = column.tolist()
-    for row, name in enumerate(ids):
-        attrs = {k: values[row] for k, values in columns.items() if not pd.isna(values[row])}
-        yield {key: name, "attrs": attrs}
+    for row in range(len(table)):
+        yield {name: values[row] for name, values in columns.items() if not pd.isna(values[row])}
+
+
+def _incidences(
+    tables: sd.io.Tables, roles: list[str | None], is_directed: bool
+) -> Iterator[dict[str, Any]]:
+    graph, key = tables.graph, "direction" if is_directed else "role"
+    if any(roles) and key in tables.incidences:
+        raise sd.DataError(f"The roles cannot be written beside the column {key!r}. Rename it.")
+    rows = zip(
+        graph.hyperedge.tolist(), graph.node.tolist(), roles, _attrs(tables.incidences), strict=True
+    )
+    for e, v, role, attrs in rows:
+        item: dict[str, Any] = {"edge": tables.hyperedge_ids[e], "node": tables.node_ids[v]}
+        if role is not None:
+            (item if is_directed else attrs)[key] = role
+        if type(attrs.get("weight")) in (int, float):
+            item["weight"] = attrs.pop("weight")
+        yield item | ({"attrs": attrs} if attrs else {})

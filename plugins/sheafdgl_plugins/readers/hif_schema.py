@@ -1,4 +1,4 @@
-"""The rules of the Hypergraph Interchange Format's schema, version 0.1.0."""
+"""The rules of the Hypergraph Interchange Format's schema, version 0.1.0, and of XGI's JSON."""
 
 import json
 import re
@@ -55,6 +55,19 @@ Document = _strict(
 
 _adapter: TypeAdapter[dict[str, Any]] = TypeAdapter(Document)
 
+_Attributes = NotRequired[dict[str, dict[str, Any]]]
+_xgi_adapter: TypeAdapter[dict[str, Any]] = TypeAdapter(
+    TypedDict(  # type: ignore[operator]
+        "Xgi",
+        {
+            "hypergraph-data": NotRequired[dict[str, Any]],
+            "node-data": _Attributes,
+            "edge-data": _Attributes,
+            "edge-dict": dict[str, list[Id]],
+        },
+    )
+)
+
 
 def parse(text: str, source: str) -> dict[str, Any]:
     """The document, or an error that names the first field at fault."""
@@ -71,9 +84,23 @@ def parse(text: str, source: str) -> dict[str, Any]:
         raise sd.DataError(f"{source} is not valid JSON: {error}.") from None
     sd.limits.check_nesting(document, source)
     try:
+        if isinstance(document, dict) and "edge-dict" in document:
+            document = _from_xgi(_xgi_adapter.validate_python(document))
         return _adapter.validate_python(document)
     except ValidationError as error:
         raise sd.DataError(f"{source} is not valid HIF: {_describe(error)}.") from None
+
+
+def _from_xgi(document: dict[str, Any]) -> dict[str, Any]:
+    """XGI's older JSON as HIF. The keys of JSON are strings, so all of its ids are."""
+    members = document["edge-dict"]
+    edges = {name: {} for name in members} | document.get("edge-data", {})
+    return {
+        "metadata": document.get("hypergraph-data", {}),
+        "nodes": [{"node": v, "attrs": own} for v, own in document.get("node-data", {}).items()],
+        "edges": [{"edge": e, "attrs": own} for e, own in edges.items()],
+        "incidences": [{"edge": e, "node": str(v)} for e, row in members.items() for v in row],
+    }
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -1,126 +1,118 @@
 """Text with one hyperedge on each line."""
 
-import csv
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
 from dataclasses import asdict, dataclass
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import ClassVar, Literal
 
 import sheafdgl as sd
+from sheafdgl_plugins.readers import layouts, lines
+from sheafdgl_plugins.readers.table import MembershipTable
 
-_COMMENT = re.compile(r"\s*[#%](\s|$)")  # with its space, since an id may be a hashtag
-_BRACKETED = re.compile(r"\s*[\[{(](.*)[]})],?\s*")
-_NESTED = re.compile(r"\s*[\[{(]\s*(\w+:\s*)?[\[{(]")
-_QUOTED = re.compile(r""""([^"]*)"|(?<![^\s,])'([^'"]*)'(?![^\s,])""")
+_NAMED = re.compile(r'(?m)^(?![#%]\s| *[\[{(])([^:"\n]+):(.*)')
 
 
 @dataclass(frozen=True, kw_only=True)
-class HyperedgeList:
-    """One hyperedge on each line, with commas, semicolons, tabs or spaces between its members."""
+class HyperedgeList(lines.LineReader):
+    """One hyperedge on each line, like "a, b, c" or "name: a b c"."""
 
-    suffixes: ClassVar = (".txt",)
+    suffixes: ClassVar[tuple[str, ...]] = ()
     holds: ClassVar = ("node ids",)
 
-    delimiter: str | None = None
-    encoding: str | None = None
-    decimal: Literal[".", ","] | None = None  # of the weights, if the file is a membership table
+    # These two are for a membership table, as spreadsheets also save those as .txt.
+    decimal: Literal[".", ","] | None = None
+    role: str | None = None
 
     def read(self, path: Path) -> sd.io.Tables:
+        if path.suffix.lower() in lines.WORKBOOKS:
+            return self._read_lines(self.lines(path), path)
         text = sd.io.read_text(path, self.encoding)
-        # Spreadsheets also save tables as .txt.
         top = text.split("\n", 20)[:20]
         if any(sd.io.is_membership_header(line, top[k + 1 :]) for k, line in enumerate(top[:10])):
-            return sd.io.read_memberships(path, **asdict(self))
-        members = [row for _, row in split_lines(text, path, self.delimiter)]
-        _check_first_line(members, path)
-        return from_members(members, path)
+            return MembershipTable(**asdict(self)).read(path)
+        if self.role:
+            raise sd.ConfigError(
+                f"--role is for membership tables. If {path} is one, use --reader table."
+            )
+        if not text.strip():
+            sd.warn(f"{path} is empty, so there are no hyperedges.")
+        if not (names := _names(text, path)):
+            return self._read_lines(list(lines.split(text, path, self.delimiter)), path)
+        rows = dict(lines.filled(lines.split(_NAMED.sub(r"\2", text), path, self.delimiter)))
+        members = defaultdict(list)
+        for number, name in names.items():
+            members[name] += rows.get(number, [])
+        return lines.from_members(list(members.values()), path, list(members))
 
     def write(self, tables: sd.io.Tables, path: Path) -> None:
-        write_lines(tables.graph, [*map(_quoted, tables.node_ids)], path)
+        names = list(map(_quoted, tables.node_ids))
+        lines.write(path, map(",".join, lines.members_of(tables.graph, names)))
+
+    def _read_lines(self, found: list[lines.Line], path: Path) -> sd.io.Tables:
+        return lines.from_members([cells for _, cells in lines.filled(found)], path)
 
 
-def split_lines(text: str, path: Path, delimiter: str | None) -> Iterator[tuple[int, list[str]]]:
-    """The number and the members of each line that has any."""
-    if not text.strip():
-        sd.warn(f"{path} is empty, so there are no hyperedges.")
-    if _NESTED.match(text):
-        raise sd.DataError(f"{path} holds nested lists. Give each hyperedge a line to itself.")
-    lines = {
-        number: line.strip()
-        for number, line in enumerate(text.split("\n"), 1)
-        if line.strip() and not _COMMENT.match(line)
-    }
-    if all(map(_BRACKETED.fullmatch, lines.values())):  # as Python prints lists
-        lines = {
-            number: _QUOTED.sub(r'"\1\2"', line.rstrip(",")[1:-1]) for number, line in lines.items()
-        }
-    delimiter = delimiter or _guess_delimiter(lines, path)
-    for number, line in lines.items():
-        if delimiter == " ":
-            line = re.sub(r'("[^"]*")|\s', lambda match: match[1] or " ", line)
-        cells = line.split(delimiter)
-        if '"' in line:
-            try:
-                (cells,) = csv.reader(
-                    [line], delimiter=delimiter, skipinitialspace=True, strict=True
-                )
-            except csv.Error:
-                raise sd.DataError(f'{path}, line {number} has a quote (") out of place.') from None
-        if members := [member for cell in cells if (member := cell.strip())]:
-            yield number, members
+@dataclass(frozen=True, kw_only=True)
+class Text(HyperedgeList):
+    """A list of hyperedges, unless it has the look of a table, a matrix or an index."""
+
+    suffixes: ClassVar = (".txt",)
+
+    def _read_lines(self, found: list[lines.Line], path: Path) -> sd.io.Tables:
+        if tables := layouts.read_if_evident(found, path):
+            return tables
+        members = [cells for _, cells in lines.filled(found)]
+        if _starts_with_a_title(members):
+            sd.warn(
+                f"{path}: the first line, {' '.join(members[0])[:60]!r}, was read as a hyperedge. "
+                "If it is a title, start it with '# '. If it is a header, use --reader table."
+            )
+        elif len(members) > 1 and {*map(len, members)} == {2}:
+            sd.warn(
+                f"{path} was read as a graph, with two nodes on each line. Say so with --reader "
+                "list. If each line is a node and its hyperedge, use --reader pairs."
+            )
+        return lines.from_members(members, path)
 
 
-def from_members(members: Sequence[Sequence[str]], path: Path) -> sd.io.Tables:
-    """Nodes are numbered as they first appear, and the hyperedges' ids are 1, 2, 3, …"""
-    sd.limits.INCIDENCES.check(sum(map(len, members)), str(path))
-    number = {name: k for k, name in enumerate(dict.fromkeys(chain.from_iterable(members)))}
-    sd.limits.NODES.check(len(number), str(path))
-    graph = sd.Hypergraph.from_hyperedges([number[name] for name in row] for row in members)
-    ids = range(1, len(members) + 1)
-    return sd.io.Tables.of(graph, str(path), node_ids=list(number), hyperedge_ids=ids)
+def _names(text: str, path: Path) -> dict[int, str]:
+    """What the lines start with, if that is "name:". Ids like GO:0005 have colons too."""
+    if ":" not in text:
+        return {}
+    found = {k: _NAMED.match(line) for k, line in lines.numbered(text).items()}
+    named = {k: match for k, match in found.items() if match}
+    names = {k: match[1].strip() for k, match in named.items()}
+    if 2 * sum(re.match(r"\s|[,;]*$", match[2]) is not None for match in named.values()) > len(
+        found
+    ):
+        if unnamed := found.keys() - named.keys():
+            raise sd.DataError(
+                f"{path}, line {min(unnamed)} lacks the 'name:' that the others have."
+            )
+        return names
+    rests = "".join(match[2] for match in named.values())  # as in g1:a,b
+    is_plain = (
+        ":" not in rests
+        and re.search(r"[\s,;|]", rests)
+        and not re.search("[\t,;|]", "".join(names.values()))
+    )
+    return names if is_plain and len(set(names.values())) == len(found) > 1 else {}
 
 
-def write_lines(graph: sd.Hypergraph, names: Sequence[str], path: Path) -> None:
-    members = map(names.__getitem__, graph.node.tolist())
-    with path.open("w", encoding="utf-8", newline="") as file:
-        for size in filter(None, graph.hyperedge_size.tolist()):
-            file.write(",".join(islice(members, size)) + "\n")
+def _starts_with_a_title(members: list[list[str]]) -> bool:
+    """Words above numbers, or what looks like the header of a table."""
+    if len(members) < 3 or any(name.isdecimal() for name in members[0]):
+        return False
+    rest = set(chain.from_iterable(members[1:]))
+    odd = all(map(str.isdecimal, rest)) or {*map(len, members)} == {max(len(members[0]), 2)}
+    return odd and rest.isdisjoint(members[0])
 
 
 def _quoted(name: str) -> str:
     if re.search(r"[\r\n]", name):
         raise sd.DataError(f"A line cannot hold the id {name!r}. Write HIF instead.")
-    return '"{}"'.format(name.replace('"', '""')) if re.search(r'[\s,;|"]|^[#%[{(]', name) else name
-
-
-def _guess_delimiter(lines: dict[int, str], path: Path) -> str:
-    """The mark on the most lines. Spaces count only where no mark could be meant."""
-    bare = [re.sub(r'"[^"]*"', "_", line) for line in lines.values()]
-    uses = Counter({mark: sum(mark in line for line in bare) for mark in "\t;,|"})
-    (mark, marked), (rival, rivalling) = uses.most_common(2)
-    spaced = sum(" " in line and mark not in line for line in bare)
-    if not marked:
-        return " "
-    if spaced > marked or (rivalling and any(rival in line and mark not in line for line in bare)):
-        other = "spaces" if spaced > marked else repr(rival)
-        raise sd.DataError(
-            f"{path}: either {mark!r} or {other} could separate the members. Choose with "
-            "--delimiter."
-        )
-    return mark
-
-
-def _check_first_line(members: list[list[str]], path: Path) -> None:
-    """Warn if it looks like a title above numbers, or like the header of a table."""
-    if len(members) < 3 or any(name.isdecimal() for name in members[0]):
-        return
-    rest = set(chain.from_iterable(members[1:]))
-    odd = all(map(str.isdecimal, rest)) or {*map(len, members)} == {max(len(members[0]), 2)}
-    if odd and rest.isdisjoint(members[0]):
-        sd.warn(
-            f"{path}: the first line, {' '.join(members[0])[:60]!r}, was read as a hyperedge. If "
-            "it is a title, start it with '# '. If it is a header, use --reader table."
-        )
+    return (
+        '"{}"'.format(name.replace('"', '""')) if re.search(r'[\s,;:|"=]|^[#%[{(]', name) else name
+    )

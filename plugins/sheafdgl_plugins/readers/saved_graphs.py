@@ -13,11 +13,8 @@ class SavedGraphs:
 
     suffixes: ClassVar = (".dgl", ".bin")
     holds: ClassVar = (
-        "weights",
-        "isolated nodes",
-        "empty hyperedges",
-        "node attributes",
-        "hyperedge attributes",
+        *("weights", "roles", "hyperedge types", "isolated nodes", "empty hyperedges"),
+        *("node attributes", "hyperedge attributes", "incidence attributes"),
     )
 
     index: int | None = None

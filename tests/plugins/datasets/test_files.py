@@ -44,6 +44,14 @@ def test_hyperedge_features():
     assert features.flatten().tolist() == pytest.approx([-1, 1])
 
 
+def test_roles_and_incidence_features_but_never_the_label():
+    Path("m.csv").write_text("node,group,part,year,party\nb,x,p,2022,0\na,x,q,2020,1\n")
+    graph = load(structure="m.csv", role="part").graph
+    assert (graph.role_names, graph.role.tolist()) == (("p", "q"), [1, 0])
+    assert graph.incidence_features.flatten().tolist() == pytest.approx([-1, 1])
+    assert load(structure="m.csv", role="part", ignore=["year"]).graph.incidence_features is None
+
+
 def test_validation_is_taken_from_training_if_the_split_has_none():
     with pytest.warns(sd.SheafWarning, match="held out"):
         (split,) = load(PEOPLE.replace("val", "train")).splits

@@ -75,9 +75,6 @@ def test_a_number_and_a_string_are_different_ids():
 @pytest.mark.parametrize(
     ("document", "message"),
     [
-        ({"incidences": [ONE[0] | {"direction": "head"}]}, "direction"),
-        ({"incidences": [ONE[0] | {"weight": -2}]}, "incidence weights"),
-        ({"incidences": [ONE[0] | {"attrs": {"a": 1}}]}, "incidence attrs"),
         ({"incidences": ONE, "network-type": "asc"}, "faces"),
         ({"incidences": ONE, "nodes": [{"node": "a", "weight": 2}]}, "node weights"),
         ({"incidences": ONE, "nodes": [{"node": "a", "attrs": {"deep": {"a": 1}}}]}, "'deep'"),
@@ -133,6 +130,75 @@ def test_the_schema_and_hypernetx_accept_what_we_write(written, public, monkeypa
     graph = pytest.importorskip("hypernetx").from_hif(written)
     assert {e: set(v) for e, v in graph.incidence_dict.items()} == {"x": {"007", "7"}, "y": {"7"}}
     assert graph.edges["y"].weight == 2
+
+
+def roles(tables):
+    graph = tables.graph
+    rows = zip(graph.hyperedge.tolist(), graph.node.tolist(), graph.role.tolist(), strict=True)
+    names = (*graph.role_names, None)
+    return {(tables.hyperedge_ids[e], tables.node_ids[v], names[r]) for e, v, r in rows}
+
+
+def test_direction_gives_roles_and_incidence_weights_give_features():
+    incidences = [
+        {"edge": "x", "node": "a", "direction": "head", "weight": -2, "attrs": {"note": "old"}},
+        {"edge": "x", "node": "b", "attrs": {"since": 2020, "note": "new"}},
+        {"edge": "x", "node": "a", "direction": "tail", "attrs": {"since": 2022}},
+    ]
+    tables = read({"incidences": incidences})
+    assert (tables.graph.role_names, tables.graph.role.tolist()) == (("tail", "head"), [0, 1, -1])
+    assert tables.graph.incidence_features.tolist() == [[1, 2022], [-2, 2021], [1, 2020]]
+    assert tables.incidences.text("note").to_pylist() == [None, "old", "new"]
+    assert sd.io.read("g.json", role="note").graph.role_names == ("new", "old")
+
+
+def test_xgi_agrees_on_direction_both_ways():
+    xgi = pytest.importorskip("xgi")
+    theirs = xgi.DiHypergraph({"x": (["a", "b"], ["c", "a"]), "y": (["c"], ["d"])})
+    xgi.write_hif(theirs, "theirs.json")
+    tables = sd.io.read("theirs.json")
+    assert {v for e, v, role in roles(tables) if (e, role) == ("x", "tail")} == {"a", "b"}
+    assert len(roles(tables)) == 6
+    sd.io.write(tables, "ours.json")
+    back = xgi.read_hif("ours.json")
+    assert back.edges.tail(dtype=dict) == {"x": {"a", "b"}, "y": {"c"}}
+    assert back.edges.head(dtype=dict) == {"x": {"a", "c"}, "y": {"d"}}
+
+
+def test_xgis_older_json_as_xgi_makes_it():
+    xgi = pytest.importorskip("xgi")
+    theirs = xgi.Hypergraph({"x": [1, 2], "y": [2]})
+    theirs.add_node(3, size=7)
+    theirs.set_edge_attributes({"y": {"weight": 2, "year": 1999}})
+    tables = read(xgi.to_hypergraph_dict(theirs))
+    assert (tables.node_ids, tables.graph.node.tolist()) == (("1", "2", "3"), [0, 1, 1])
+    assert tables.nodes.text("size").to_pylist() == [None, None, "7"]
+    assert tables.hyperedges.text("year").to_pylist() == [None, "1999"]
+    assert tables.graph.hyperedge_weight.tolist() == [1, 2]
+
+
+def test_hypernetx_agrees_on_direction_and_weights_both_ways(monkeypatch):
+    hypernetx = pytest.importorskip("hypernetx")
+    monkeypatch.setattr("requests.get", lambda url: SimpleNamespace(text="{}"))  # its schema
+    rows = {
+        "edge": [*"xxy"],
+        "node": [*"abb"],
+        "n": [2, 3, 1],
+        "direction": ["tail", "head", "tail"],
+    }
+    theirs = hypernetx.Hypergraph(
+        pd.DataFrame(rows), edge_col="edge", node_col="node", cell_weight_col="n"
+    )
+    hypernetx.to_hif(theirs, "theirs.json", "directed")
+    with pytest.warns(sd.SheafWarning, match="ignored metadata"):
+        tables = sd.io.read("theirs.json")
+    assert roles(tables) == {("x", "a", "tail"), ("x", "b", "head"), ("y", "b", "tail")}
+    graph = tables.graph
+    totals = graph.sum(graph.incidence_features).flatten().tolist()
+    assert dict(zip(tables.hyperedge_ids, totals, strict=True)) == {"x": 5, "y": 1}
+    sd.io.write(tables, "ours.json")
+    cell = hypernetx.from_hif(filename="ours.json").incidences["x", "b"]
+    assert (cell.weight, cell.direction) == (3, "head")
 
 
 def test_the_public_compliant_files_are_read(public):

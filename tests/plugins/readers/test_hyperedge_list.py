@@ -33,10 +33,23 @@ def test_ids_may_have_spaces():
     assert read("New York,Rome\nNew York\n") == [{"New York", "Rome"}, {"New York"}]
 
 
+@pytest.mark.parametrize(
+    ("text", "members"),
+    [
+        ("GO:1 GO:2 GO:3\nGO:2\n", [{"GO:1", "GO:2", "GO:3"}, {"GO:2"}]),
+        ("1 2 3\n2 5 2\n", [{"1", "2", "3"}, {"2", "5"}]),
+        ("0 1\n1\n", [{"0", "1"}, {"1"}]),
+        ("5 0 1\n6 0 1\n7 0 1\n", [{k, "0", "1"} for k in "567"]),
+    ],
+)
+def test_a_list_that_resembles_another_layout_stays_a_list(text, members):
+    assert read(text) == members
+
+
 def test_an_unclear_delimiter_is_asked_for():
     with pytest.raises(sd.DataError, match="--delimiter"):
         read("a b\nb d\ne,f g\n")
-    assert read("a b\nb d\ne,f g\n", delimiter=" ")[2] == {"e,f", "g"}
+    assert read("a b\nb d\ne,f g\n", delimiter=" ", reader="list")[2] == {"e,f", "g"}
 
 
 @pytest.mark.parametrize(
@@ -53,7 +66,7 @@ def test_something_doubtful_is_reported(text, message):
 
 
 def test_awkward_ids_survive_writing():
-    ids = ["a b", "c,d", 'e"f', "# g", "[h]", "i;j"]
+    ids = ["a b", "c,d", 'e"f', "# g", "[h]", "i: j"]
     sd.io.write(sd.io.read(pd.DataFrame({"node": ids, "group": range(6)})), "g.txt")
     assert sd.io.read("g.txt").node_ids == tuple(ids)
 
@@ -65,7 +78,7 @@ def test_nested_lists_are_refused(text):
 
 
 def test_a_wide_table_saved_as_text_is_a_table():
-    with pytest.warns(sd.SheafWarning, match="ignored 'role', 'year'"):
+    with pytest.warns(sd.SheafWarning, match="--role role"):
         assert read("node\tgroup\trole\tyear\na\tx\t\t2020\nb\tx\tchair\t2021\n") == [{"a", "b"}]
     assert read("user,set,up,down\na,b\nc\n")[0] == {"user", "set", "up", "down"}
 

@@ -44,6 +44,22 @@ def test_dgl_loads_what_we_write():
     assert sd.Hypergraph.from_dgl(graph).hyperedge_weight.tolist() == [2]
 
 
+def test_roles_types_and_incidence_features_survive():
+    graph = sd.Hypergraph.from_directed(
+        [[0], [2]], [[1], [0]], incidence_features=[1, 2, 3, 4], hyperedge_types=["p", "q"]
+    )
+    sd.io.write_dgl(sd.io.Tables.of(graph), Path("g.dgl"))
+    tables = sd.io.read("g.dgl")
+    assert [tables.graph.role_names[k] for k in tables.graph.role] == [
+        "tail",
+        "head",
+        "head",
+        "tail",
+    ]
+    assert tables.incidences.numbers("features_0").tolist() == [1, 3, 4, 2]
+    assert (tables.graph.type_names, tables.hyperedges.columns) == (("p", "q"), [])
+
+
 def test_one_of_several_graphs_must_be_chosen():
     dgl.save_graphs("g.bin", [dgl.graph(([0], [1])), heterograph()])
     with pytest.raises(sd.DataError, match="index=K"):

@@ -1,0 +1,94 @@
+"""Incidence matrices that are written out in full, with or without names."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+
+import sheafdgl as sd
+from sheafdgl_plugins.readers import lines, sparse_matrices
+
+is_number = re.compile(r"(?i)[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|true|false|x").fullmatch
+_is_zero = re.compile(r"(?i)|0([.,]0*)?(e\+0+)?|false").fullmatch
+_is_one = re.compile(r"(?i)1([.,]0*)?(e\+0+)?|true|x").fullmatch
+
+
+@dataclass(frozen=True, kw_only=True)
+class Matrix(lines.LineReader):
+    """A row for each node and a column for each hyperedge, or the reverse with `transpose`."""
+
+    suffixes: ClassVar = ()
+
+    transpose: bool = False
+
+    def read(self, path: Path) -> sd.io.Tables:
+        return from_grid(self.lines(path), path, self.transpose)
+
+
+def from_grid(found: list[lines.Line], path: Path, transpose: bool) -> sd.io.Tables:
+    if not found:
+        raise sd.DataError(f"{path} is empty.")
+    header, names, body = _parts(found)
+    width = len(header or body[0][1])
+    for number, cells in body:
+        if len(cells) != width:
+            raise sd.DataError(
+                f"{path} is no matrix: line {number} has {len(cells)} values, and line "
+                f"{found[0][0]} has {width}. If that is a title, start it with '# '."
+            )
+    entries = [
+        (row, column, (number, "1" if _is_one(cell) else cell))
+        for row, (number, cells) in enumerate(body)
+        for column, cell in enumerate(cells)
+        if cell != "0" and not _is_zero(cell)
+    ]
+    places = np.array([entry[:2] for entry in entries], np.int64).reshape(-1, 2).T
+    values = lines.numbers([entry[2] for entry in entries], path, "weight").numbers("weight")
+    ids = names or range(len(body)), header or range(width)
+    order = slice(None, None, -1 if transpose else 1)
+    return sparse_matrices.from_entries(places[order], values, ids[order], path)
+
+
+def is_matrix(found: list[lines.Line]) -> bool:
+    """Whether the rows hold only 0s and 1s, or else are equally long and hold several 0s each."""
+    rows = [cells for _, cells in _parts(found[:1000])[2]] if found else []
+    widths = {len(row) for row in rows}
+    if is_binary(rows) and any(_is_one(cell) for row in rows for cell in row):
+        # These can also be lists of the nodes 0 and 1, unless one is long or out of order.
+        return max(widths) > 2 or (widths == {2} and any(row != rows[0] for row in rows))
+    zeros = [sum(bool(cell and _is_zero(cell)) for cell in row) for row in rows]
+    return len(widths) == 1 and 2 * sum(count > 1 for count in zeros) > len(rows)
+
+
+def _parts(found: list[lines.Line]) -> tuple[list[str], list[str], list[lines.Line]]:
+    """The names of the columns and of the rows, if there are any, and the values."""
+    spans = [[k for k, cell in enumerate(cells) if cell] for _, cells in found]
+    used = slice(min(span[0] for span in spans), max(span[-1] for span in spans) + 1)
+    found = [(number, cells[used]) for number, cells in found]  # without a sheet's blank margins
+    first, rest = found[0][1], [cells for _, cells in found[1:]]
+    if rest and len(first) + 1 == len(rest[0]) and not all(map(is_number, first)):
+        first = ["", *first]  # R leaves out the corner
+    has_bits = is_binary([row[1:] for row in rest])
+
+    def are_names(cells: list[str]) -> bool:
+        if any(cell and not is_number(cell) for cell in cells):
+            return True
+        is_numbering = all(map(str.isdecimal, cells)) and len(set(cells)) == len(cells) > 1
+        return is_numbering and (
+            not first[0] or ((has_bits or not is_number(first[0])) and not is_binary([cells]))
+        )
+
+    top, left = int(are_names(first[1:])), int(are_names([row[0] for row in rest]))
+    body = found[top:]
+    return (
+        first[left:] if top else [],
+        [cells[0] for _, cells in body] if left else [],
+        [(number, cells[left:]) for number, cells in body],
+    )
+
+
+def is_binary(rows: Sequence[Sequence[str]]) -> bool:
+    return all(_is_zero(cell) or _is_one(cell) for row in rows for cell in set(row))

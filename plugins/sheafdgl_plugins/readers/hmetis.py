@@ -1,0 +1,68 @@
+"""The format of the partitioners hMETIS and KaHyPar."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+
+import sheafdgl as sd
+from sheafdgl_plugins.readers import lines
+
+
+@dataclass(frozen=True, kw_only=True)
+class HMetis(lines.LineReader):
+    """The counts of hyperedges and nodes, and then a line of members from 1 for each hyperedge.
+
+    A third count of 1 puts a weight before the members, 10 adds a line with each node's weight,
+    which becomes its attribute `weight`, and 11 does both.
+    """
+
+    suffixes: ClassVar = (".hgr",)
+    holds: ClassVar = ("weights", "isolated nodes")
+
+    def read(self, path: Path) -> sd.io.Tables:
+        text = re.sub(r'(?m)^[ "]*%.*', "", sd.io.read_text(path, self.encoding))
+        found = lines.filled(lines.split(text, path, self.delimiter))
+        (start, header), *body = found or [(1, [])]
+        if (
+            len(header) not in (2, 3)
+            or (kind := [*header, "0"][2].zfill(2)).strip("01")
+            or kind[2:]
+        ):
+            raise sd.DataError(
+                f"{path}, line {start} must give the numbers of hyperedges and of nodes, and may "
+                "add the format 1, 10 or 11."
+            )
+        hyperedges, nodes = (lines.whole(cell, path, start, 0) for cell in header[:2])
+        weighs_nodes, weighs_hyperedges = map(int, kind)
+        if len(body) != (expected := hyperedges + nodes * weighs_nodes):
+            raise sd.DataError(f"{path} declares {expected:,} more lines, and has {len(body):,}.")
+        rows, rest = body[:hyperedges], [(k, " ".join(cells)) for k, cells in body[hyperedges:]]
+        members = [
+            [lines.whole(cell, path, k, 1, nodes) for cell in cells[weighs_hyperedges:]]
+            for k, cells in rows
+        ]
+        lines.UNUSED.check(nodes - sum(map(len, members)) - len(rest), str(path))
+        firsts = [(k, cells[0] if weighs_hyperedges else "1") for k, cells in rows]
+        return lines.from_members(
+            members,
+            path,
+            known=range(1, nodes + 1),
+            weights=lines.numbers(firsts, path, "weight").numbers("weight"),
+            nodes=lines.numbers(rest, path, "weight") if weighs_nodes else None,
+        )
+
+    def write(self, tables: sd.io.Tables, path: Path) -> None:
+        graph = tables.graph
+        weights = graph.hyperedge_weight.numpy()
+        if (weights % 1).any():
+            sd.warn(f"{path.name} has weights with fractions, which hMETIS itself does not take.")
+        rows = [
+            [np.format_float_positional(weight, trim="-")] * graph.is_weighted + members
+            for weight, members in zip(weights, lines.members_of(graph), strict=True)
+            if members
+        ]
+        header = [str(len(rows)), str(graph.num_nodes)] + ["1"] * graph.is_weighted
+        lines.write(path, map(" ".join, [header, *rows]))

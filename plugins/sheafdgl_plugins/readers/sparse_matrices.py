@@ -1,0 +1,123 @@
+"""Incidence matrices of which only the entries are stored. Each has a row for each node."""
+
+import io
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import scipy.io
+from scipy import sparse
+
+import sheafdgl as sd
+from sheafdgl_plugins.readers import lines
+
+_CELL = re.compile(r"[^\s,;]+")
+
+
+@dataclass(frozen=True, kw_only=True)
+class MatrixMarket:
+    """A MatrixMarket file. Ids count from 1. With `transpose`, its rows are hyperedges."""
+
+    suffixes: ClassVar = (".mtx",)
+    holds: ClassVar = ("isolated nodes", "empty hyperedges")
+
+    transpose: bool = False
+    encoding: str | None = None
+
+    def read(self, path: Path) -> sd.io.Tables:
+        # A spreadsheet saves the cells with its own marks between them, and pads the rows.
+        rows = map(_CELL.findall, sd.io.read_text(path, self.encoding).split("\n"))
+        text = "".join(f"{' '.join(row)}\n" for row in rows if row)
+
+        def load() -> Any:
+            if scipy.io.mminfo(io.StringIO(text))[2] > len(text):
+                raise ValueError("it has fewer entries than it declares")
+            return sparse.coo_array(scipy.io.mmread(io.StringIO(text)))
+
+        return _from_sparse(load, path, self.transpose, first=1)
+
+    def write(self, tables: sd.io.Tables, path: Path) -> None:
+        graph = tables.graph
+        ends = graph.node.numpy(), graph.hyperedge.numpy()
+        shape = graph.num_nodes, graph.num_hyperedges
+        matrix = sparse.coo_array((np.ones(graph.num_incidences), ends), shape)
+        matrix.sum_duplicates()
+        with path.open("wb") as file:
+            matrix = matrix.T if self.transpose else matrix
+            scipy.io.mmwrite(file, matrix, "rows are nodes", "pattern", symmetry="general")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScipyMatrix:
+    """A file from `scipy.sparse.save_npz`. Ids count from 0. `transpose` is as for MatrixMarket."""
+
+    suffixes: ClassVar = (".npz",)
+
+    transpose: bool = False
+
+    def read(self, path: Path) -> sd.io.Tables:
+        def load() -> Any:
+            matrix = sparse.load_npz(path)
+            if hasattr(matrix, "check_format"):  # SciPy's loops trust the indices
+                matrix.check_format()
+            return sparse.coo_array(matrix)
+
+        return _from_sparse(load, path, self.transpose, first=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hgf:
+    """SimpleHypergraphs.jl's: the counts, then a line like "1=true 3=0.5" for each hyperedge."""
+
+    suffixes: ClassVar = (".hgf",)
+
+    encoding: str | None = None
+
+    def read(self, path: Path) -> sd.io.Tables:
+        text = sd.io.read_text(path, self.encoding)
+        (start, header), *body = (
+            (k, _CELL.findall(line)) for k, line in enumerate(text.split("\n"), 1)
+        )
+        if len(header) != 2:
+            raise sd.DataError(f"{path} must start with its numbers of nodes and of hyperedges.")
+        nodes, hyperedges = (lines.whole(cell, path, start, 0) for cell in header)
+        if len(body) < hyperedges or any(cells for _, cells in body[hyperedges:]):
+            raise sd.DataError(f"{path} must have a line for each of its {hyperedges} hyperedges.")
+        entries = [(k, *cell.partition("=")[::2]) for k, cells in body for cell in cells]
+        lines.UNUSED.check(nodes - len(entries), str(path))
+        node = [lines.whole(name, path, k, 1, nodes) - 1 for k, name, _ in entries]
+        places = np.array([node, [k - 2 for k, *_ in entries]], np.int64)
+        truth = {"true": "1", "false": "0"}
+        cells = [(k, truth.get(value.lower(), value or "1")) for k, _, value in entries]
+        values = lines.numbers(cells, path, "weight").numbers("weight")
+        return from_entries(places, values, (range(1, nodes + 1), range(1, hyperedges + 1)), path)
+
+
+def from_entries(
+    places: np.ndarray, values: np.ndarray, ids: Sequence[Sequence[Any]], path: Path
+) -> sd.io.Tables:
+    """From [2,I] places, nodes first. Values other than 1 become the attribute `weight`."""
+    if values.dtype.kind == "c" or not np.isfinite(values).all():
+        raise sd.DataError(f"{path} has an entry that is not a finite, real number.")
+    graph = sd.Hypergraph.from_incidences(*places, *map(len, ids))
+    columns = {"weight": values.astype(float)} if (values != 1).any() else {}
+    table = sd.io.Table.of(columns, str(path), np.arange(len(values)) + 1, "entry")
+    return sd.io.Tables.of(
+        graph, str(path), node_ids=ids[0], hyperedge_ids=ids[1], incidences=table
+    )
+
+
+def _from_sparse(load: Callable[[], Any], path: Path, transpose: bool, first: int) -> sd.io.Tables:
+    try:
+        matrix = load()
+        matrix.eliminate_zeros()
+        matrix = matrix.T if transpose else matrix
+        places = np.stack([matrix.row, matrix.col])
+    except Exception as error:  # SciPy, NumPy and zipfile each have their own
+        raise sd.DataError(f"{path} is not a readable sparse matrix: {error}") from error
+    lines.UNUSED.check(max(matrix.shape) - matrix.nnz, str(path))
+    ids = [range(first, first + size) for size in matrix.shape]
+    return from_entries(places, matrix.data, ids, path)
