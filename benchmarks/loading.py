@@ -1,8 +1,9 @@
 """Time and peak memory of reading a membership table, and of encoding a wide node table.
 
-    python benchmarks/loading.py [--rows 5000000]
+    python benchmarks/loading.py [--rows 5000000] [--repeats 3]
 
-Each table is read in a new process. The time leaves out the imports; the memory includes them.
+Each table is read in a new process. The time is CPU time, the median of the repeats, and leaves out
+the imports. The memory includes them.
 """
 
 import argparse
@@ -42,17 +43,20 @@ def load(structure: Path, nodes: Path | None) -> tuple[float, float]:
     """Seconds, and peak gigabytes."""
     from sheafdgl import io
 
-    start = time.perf_counter()
+    tiny = structure.with_name("tiny.csv")
+    tiny.write_text("node,hyperedge\na,b\n")
+    io.read(tiny)  # which imports the readers
+    start = time.process_time()
     tables = io.read(structure, nodes)
     io.Encoding.learn(tables.nodes).apply(tables.nodes)
-    seconds = time.perf_counter() - start
+    seconds = time.process_time() - start
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e9
 
 
-def measure(name: str, structure: Path, nodes: Path | None = None) -> float:
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        seconds, peak = pool.apply(load, (structure, nodes))
+def measure(name: str, repeats: int, structure: Path, nodes: Path | None = None) -> float:
+    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+        seconds, peak = np.median([pool.apply(load, (structure, nodes)) for _ in range(repeats)], 0)
     print(f"{name:<44}{seconds:7.2f} s{peak:7.2f} GB", flush=True)
     return seconds
 
@@ -60,18 +64,21 @@ def measure(name: str, structure: Path, nodes: Path | None = None) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rows", type=int, default=5_000_000)
-    rows = parser.parse_args().rows
+    parser.add_argument("--repeats", type=int, default=3)
+    rows, repeats = vars(parser.parse_args()).values()
     with tempfile.TemporaryDirectory() as folder:
         structure, nodes = Path(folder, "groups.csv"), Path(folder, "nodes.csv")
         times = []
         for size in (rows // 10, rows):
             write_memberships(structure, size)
-            times.append(measure(f"Membership table, {size:,} rows", structure))
+            times.append(measure(f"Membership table, {size:,} rows", repeats, structure))
         print(f"Ten times the rows take {times[1] / times[0]:.1f} times as long.")
         write_memberships(structure, 5000)
         for name, shape in WIDE.items():
             write_words(nodes, *shape)
-            measure(f"Node table like {name}'s, {shape[0]:,} × {shape[1]:,}", structure, nodes)
+            measure(
+                f"Node table like {name}'s, {shape[0]:,} × {shape[1]:,}", repeats, structure, nodes
+            )
 
 
 if __name__ == "__main__":

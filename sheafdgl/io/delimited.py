@@ -28,7 +28,10 @@ def parse(
     top = list(islice(_rows(text, delimiter), headers.TOP))
     start = headers.find_header(top, expected, source)
     header = top[start]
-    columns = _columns(text, delimiter, start + 1, len(header), source)
+    try:
+        columns = _columns(text, delimiter, start + 1, len(header), source)
+    except pa.ArrowInvalid:  # no row ends within a block
+        raise DataError(f'{source} has a quote (") that never closes.') from None
     if formulas.has_guards(text):
         header = formulas.unguard(pa.array(header)).to_pylist()
         columns = [formulas.unguard(column) for column in columns]
@@ -63,7 +66,7 @@ def _standardize(
 
     if unpaired or ' "' in text or '" ' in text:
         text = re.sub(rf'(?m)(?<![^\n{mark}]) *(?:({_QUOTED}) *(?={mark}|$)|")', unpadded, text)
-    return text, delimiter
+    return text if text.endswith("\n") else f"{text}\n", delimiter
 
 
 def _rows(text: str, delimiter: str) -> Iterator[list[str]]:

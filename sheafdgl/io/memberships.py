@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pyarrow.compute as pc
 
 from sheafdgl import limits
@@ -16,7 +17,7 @@ from sheafdgl.io.numerals import Mark
 from sheafdgl.io.opening import Dialect, Source, open_table
 from sheafdgl.io.table import Table
 from sheafdgl.io.tables import Tables
-from sheafdgl.io.wording import count, first_few
+from sheafdgl.io.wording import count, first_few, told_apart
 
 _OPTION = "--reader-option separator="
 _ROW_NUMBERS = re.compile(r"Unnamed: \d+|(?i:id|index)")
@@ -73,7 +74,7 @@ def read_memberships(
     limits.HYPEREDGES.check(len(hyperedge_ids), table.source)
 
     weights = _weights(table, weight, hyperedge, len(hyperedge_ids)) if weight else None
-    roles = table.text(role).dictionary_encode().to_pandas() if role else None
+    roles = _roles(table, role) if role else None
     table = table.without(filter(None, [*ends, role, None if weights is None else weight]))
     unwanted = headers.WEIGHT.matches(table.columns) if weight_column == "" else []
     if ignored := [*filter(_ROW_NUMBERS.fullmatch, table.columns), *unwanted]:
@@ -132,6 +133,14 @@ def _find_ends(table: Table, expected: list[headers.Header]) -> tuple[str, str]:
         f"{' and '.join(header.flag for header in unknown)}, or start the file with the header "
         "node,hyperedge."
     )
+
+
+def _roles(table: Table, column: str) -> pd.Series:
+    roles = table.text(column).dictionary_encode()
+    limits.CATEGORIES.check(len(roles.dictionary), f"{table.source}, column {column!r}")
+    if pair := cells.lookalikes(roles.dictionary):
+        warn(f"{table.source}, column {column!r}: the roles {told_apart(*pair)}")
+    return roles.to_pandas()
 
 
 def _weights(table: Table, column: str, hyperedge: np.ndarray, size: int) -> np.ndarray | None:

@@ -83,7 +83,8 @@ def _from_parquet(content: bytes, source: str) -> Table:
 
     try:
         parsed = pyarrow.parquet.ParquetFile(io.BytesIO(content)).read(use_threads=False)
-    except (pa.ArrowException, OSError) as error:
+        parsed.validate(full=True)
+    except (pa.ArrowException, OSError, UnicodeError) as error:
         raise DataError(f"{source} is not a readable Parquet file: {error}") from None
     names = [name.replace("__index_level_0__", "Unnamed: 0") for name in parsed.column_names]
     return Table.of(zip(names, parsed.columns, strict=True), source, np.arange(len(parsed)) + 1)

@@ -89,11 +89,11 @@ class Tables:
         if hyperedges is None:
             features = graph.hyperedge_features
             hyperedges = _table_of(features, graph.num_hyperedges, source, "hyperedge")
-        if incidences is None:
+        if incidences is None or not incidences.columns:
             features = graph.incidence_features
             incidences = _table_of(features, graph.num_incidences, source, "incidence")
         else:
-            if incidences.columns and (repeats := len(incidences) - graph.num_incidences):
+            if repeats := len(incidences) - graph.num_incidences:
                 warn(f"{source}: skipped the cells of {count(repeats, 'repeated membership')}.")
             incidences = incidences.take(graph.align(np.arange(len(incidences))).numpy())
             graph = with_numeric_columns(graph, incidences)

@@ -54,6 +54,6 @@ def decode(content: bytes, source: str, encoding: str | None) -> str:
         ) from None
     if "\0" in text:
         raise DataError(f"{source} is not a text file. Check its format, or name it with --reader.")
-    if chosen == "windows-1252" and not encoding:
+    if chosen == "windows-1252" and not (encoding or text.isascii()):
         warn(f"{source} is not UTF-8, and was read as Windows-1252. --encoding names another.")
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")

@@ -75,6 +75,11 @@ def test_a_weight_that_differs_within_a_hyperedge_is_a_feature(save):
     assert graph.hyperedge_weight.tolist() == [3, 4]
 
 
+def test_roles_that_look_alike_are_reported(save):
+    with pytest.warns(sd.SheafWarning, match="the roles 'Chair' and 'chair'"):
+        sd.io.read(save("g.csv", ROWS.replace("chair", "Chair", 1)), role="part")
+
+
 def test_row_numbers_are_no_features(save):
     with pytest.warns(sd.SheafWarning, match="ignored 'Unnamed: 0', 'ID'"):
         graph = sd.io.read(save("g.csv", ",ID,node,group\n0,1,a,x\n1,2,b,x\n")).graph

@@ -72,6 +72,10 @@ def test_something_doubtful_is_reported(save, text, message):
         sd.io.read(save("g.csv", text))
 
 
+def test_a_header_alone_needs_no_line_break(save):
+    assert sd.io.read(save("g.csv", "node,group")).graph.num_nodes == 0
+
+
 def test_a_first_row_taken_for_the_header_is_reported(save):
     with pytest.warns(sd.SheafWarning, match="read as a header"):
         sd.io.read(save("g.csv", "1,2\n1,3\n"), node_column="1")

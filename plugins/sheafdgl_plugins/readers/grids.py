@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import dropwhile
 from pathlib import Path
 from typing import ClassVar
 
@@ -14,6 +15,7 @@ from sheafdgl_plugins.readers import lines, sparse_matrices
 is_number = re.compile(r"(?i)[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|true|false|x").fullmatch
 _is_zero = re.compile(r"(?i)|0([.,]0*)?(e\+0+)?|false").fullmatch
 _is_one = re.compile(r"(?i)1([.,]0*)?(e\+0+)?|true|x").fullmatch
+_is_total = re.compile(r"(?i)(grand )?total|sum|all").fullmatch
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +41,8 @@ def from_grid(found: list[lines.Line], path: Path, transpose: bool) -> sd.io.Tab
                 f"{path} is no matrix: line {number} has {len(cells)} values, and line "
                 f"{found[0][0]} has {width}. If that is a title, start it with '# '."
             )
+    if total := next(filter(_is_total, header[-1:] + names[-1:]), None):
+        sd.warn(f"{path}: {total!r} was read as an id. If it holds totals, remove it.")
     entries = [
         (row, column, (number, "1" if _is_one(cell) else cell))
         for row, (number, cells) in enumerate(body)
@@ -53,18 +57,23 @@ def from_grid(found: list[lines.Line], path: Path, transpose: bool) -> sd.io.Tab
 
 
 def is_matrix(found: list[lines.Line]) -> bool:
-    """Whether the rows hold only 0s and 1s, or else are equally long and hold several 0s each."""
+    """Whether the rows hold only 0s and 1s, or repeat them as no list of members would."""
     rows = [cells for _, cells in _parts(found[:1000])[2]] if found else []
     widths = {len(row) for row in rows}
     if is_binary(rows) and any(_is_one(cell) for row in rows for cell in row):
         # These can also be lists of the nodes 0 and 1, unless one is long or out of order.
         return max(widths) > 2 or (widths == {2} and any(row != rows[0] for row in rows))
-    zeros = [sum(bool(cell and _is_zero(cell)) for cell in row) for row in rows]
-    return len(widths) == 1 and 2 * sum(count > 1 for count in zeros) > len(rows)
+    bits = [[cell for cell in row if cell and _is_bit(cell)] for row in rows]
+    return (
+        len(widths) == 1
+        and 2 * sum(len(set(row)) < len(row) for row in bits) > len(rows)
+        and all(3 * sum(map(_is_bit, column)) > len(rows) for column in zip(*rows, strict=True))
+    )
 
 
 def _parts(found: list[lines.Line]) -> tuple[list[str], list[str], list[lines.Line]]:
     """The names of the columns and of the rows, if there are any, and the values."""
+    found = list(dropwhile(_is_title, found)) or found
     spans = [[k for k, cell in enumerate(cells) if cell] for _, cells in found]
     used = slice(min(span[0] for span in spans), max(span[-1] for span in spans) + 1)
     found = [(number, cells[used]) for number, cells in found]  # without a sheet's blank margins
@@ -90,5 +99,14 @@ def _parts(found: list[lines.Line]) -> tuple[list[str], list[str], list[lines.Li
     )
 
 
+def _is_title(line: lines.Line) -> bool:
+    cells = list(filter(None, line[1]))
+    return len(cells) == 1 and " " in cells[0]
+
+
 def is_binary(rows: Sequence[Sequence[str]]) -> bool:
-    return all(_is_zero(cell) or _is_one(cell) for row in rows for cell in set(row))
+    return all(_is_bit(cell) for row in rows for cell in set(row))
+
+
+def _is_bit(cell: str) -> bool:
+    return bool(_is_zero(cell) or _is_one(cell))

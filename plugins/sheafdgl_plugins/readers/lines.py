@@ -9,6 +9,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 import sheafdgl as sd
@@ -77,13 +78,13 @@ def numbered(text: str) -> dict[int, str]:
 
 def beside(path: Path, endings: Sequence[str], ending: str) -> Path:
     """The file of the same set, in which names differ only by their `endings`."""
-    own = "|".join(map(re.escape, endings))
-    name = re.sub(
-        rf"(?i)({own})(?=(\.gz)?$)",
-        lambda m: ending.upper() if m[0].isupper() else ending,
-        path.name,
+    name = path.name.removesuffix(".gz")
+    own = next((end for end in endings if name.lower().endswith(end)), path.suffix)
+    return (
+        path
+        if own == ending
+        else path.with_name(name[: len(name) - len(own)] + ending + path.name[len(name) :])
     )
-    return path.with_name(name)
 
 
 def filled(lines: Iterable[Line]) -> list[Line]:
@@ -110,7 +111,8 @@ def _whole_float(cell: str) -> int:
 def numbers(cells: Sequence[tuple[int, str]], path: Path, what: str) -> sd.io.Table:
     """A table with the one column `what`, whose cells are known to be numbers."""
     table = sd.io.Table.of({what: [c for _, c in cells]}, str(path), [k for k, _ in cells], "line")
-    table.numbers(what, "Correct it.")
+    if (blank := np.isnan(table.numbers(what, "Correct it."))).any():
+        raise sd.DataError(f"{table.where(int(blank.argmax()))}: the {what} is missing.")
     return table
 
 

@@ -146,6 +146,11 @@ def test_matrices_as_numpy_pandas_and_r_write_them(write, nodes, hyperedges):
         assert check(sd.io.read("g.csv"), nodes, hyperedges).graph.incidence_features is None
 
 
+def test_a_matrix_below_a_title():
+    text = "Who is in what,,,/,,,/" + LAYOUTS["named matrix"][0]["g.txt"].replace(" ", ",")
+    check(sd.io.read(save({"g.csv": text}), reader="matrix"), "abcde", "xyz")
+
+
 def test_an_index_as_numpy_writes_it():
     np.savetxt("g.txt", np.nonzero(H))
     with pytest.warns(sd.SheafWarning, match="--reader index"):
@@ -261,6 +266,9 @@ def test_a_matrixs_values_are_features(files):
         ({"g-simplices.txt": "1/2/3"}, "Cannot read g-nverts.txt"),
         ({"g.edges": "0 5/1 5", "g.content": "0 1 a"}, "no line for the node '1'"),
         ({"g.txt": "1 0 1/1 1/0 0 1"}, "line 2 has 2 values"),
+        ({"g.csv": ",p,q,r/a,1,0,1/b,1,0,0/c,1,?,0/d,0,1,1"}, "line 4.*'\\?' is not a number"),
+        ({"g.csv": ",p,q,r/a,1,0,1/b,1,0,0/c,1,NA,0/d,0,1,1"}, "line 4: the weight is missing"),
+        ({"g.csv": "paper,author,f,g,h/7,5,1,0,0/8,5,0,0,1"}, "--node-column"),
         ({"g.txt": "x: a b/y: b c/c d"}, "line 3 lacks"),
         ({"g.json": '{"edge-dict": {"x": 1}}'}, "edge-dict.x must be a list"),
     ],
