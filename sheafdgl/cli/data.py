@@ -1,9 +1,8 @@
 """`sheafdgl data`"""
 
 import json
-from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -12,10 +11,14 @@ from sheafdgl.cli.output import note, print_table
 from sheafdgl.cli.reading import reading_options
 from sheafdgl.plugin_system.catalog import Catalog
 
-if TYPE_CHECKING:
-    from sheafdgl.io.summary import Distribution, Summary
-
 _FILE = click.Path(path_type=Path)
+_ODDITIES = {
+    "isolated_nodes": "isolated node",
+    "empty_hyperedges": "empty hyperedge",
+    "singleton_hyperedges": "singleton hyperedge",
+    "duplicate_hyperedges": "duplicate hyperedge",
+    "zero_weight_hyperedges": "zero-weight hyperedge",
+}
 
 
 @click.group("data")
@@ -43,7 +46,7 @@ def info(
 
     summary = describe(source, label, Catalog(plugins), data_dir, reading)
     if as_json:
-        click.echo(json.dumps(asdict(summary), indent=2))
+        click.echo(json.dumps(summary, indent=2))
     else:
         print_table([source, ""], _rows(summary))
 
@@ -96,36 +99,34 @@ def fetch(names: tuple[str, ...], data_dir: Path | None, plugins: tuple[Path, ..
     note(f"Downloads are kept in {cache_dir()}.")
 
 
-def _rows(summary: "Summary") -> list[tuple[str, str]]:
-    rows = [
-        ("Nodes", f"{summary.nodes:,}"),
-        ("Hyperedges", f"{summary.hyperedges:,}"),
-        ("Incidences", f"{summary.incidences:,}"),
-        ("Node attributes", f"{summary.node_attributes:,}"),
-        ("Hyperedge attributes", f"{summary.hyperedge_attributes:,}"),
-        ("Incidence attributes", f"{summary.incidence_attributes:,}"),
-        *((f"Role {name[:30]}", f"{size:,}") for name, size in [*summary.roles.items()][:12]),
-        *_distribution("Hyperedge size", summary.hyperedge_size),
-        *_distribution("Node degree", summary.node_degree),
-    ]
-    if labels := summary.labels:
-        largest = sorted(labels.classes.items(), key=lambda item: -item[1])
-        rows.append(("Classes", f"{len(largest):,}, and {labels.unlabelled:,} nodes without one"))
+def _rows(summary: dict[str, Any]) -> list[tuple[str, str]]:
+    from sheafdgl.io.wording import count
+
+    counted = ["nodes", "hyperedges", "incidences", *(k for k in summary if "attributes" in k)]
+    rows = [(key.replace("_", " ").capitalize(), f"{summary[key]:,}") for key in counted]
+    rows += [(f"Role {name[:30]}", f"{n:,}") for name, n in [*summary["roles"].items()][:12]]
+    rows += _distribution("Hyperedge size", **summary["hyperedge_size"])
+    rows += _distribution("Node degree", **summary["node_degree"])
+    if labels := summary["labels"]:
+        largest = sorted(labels["classes"].items(), key=lambda item: -item[1])
+        rows.append(
+            ("Classes", f"{len(largest):,}, and {labels['unlabelled']:,} nodes without one")
+        )
         rows += [(f"  {name[:30]}", f"{size:,}") for name, size in largest[:12]]
-        if labels.homophily is not None:
-            chance = f"{labels.homophily_by_chance:.1%} by chance"
-            rows.append(("Homophily", f"{labels.homophily:.1%}, against {chance}"))
-    return [*rows, ("Odd", ", ".join(summary.oddities) or "nothing")]
+        if labels["homophily"] is not None:
+            text = "{homophily:.1%}, against {homophily_by_chance:.1%} by chance"
+            rows.append(("Homophily", text.format(**labels)))
+    odd = [count(summary[key], noun) for key, noun in _ODDITIES.items() if summary[key]]
+    if summary["components"] > 1:
+        odd.append(count(summary["components"], "separate component"))
+    return [*rows, ("Odd", ", ".join(odd) or "nothing")]
 
 
-def _distribution(name: str, values: "Distribution") -> list[tuple[str, str]]:
-    middle = f"median {values.median:g}, mean {values.mean:.2f}"
-    most = max(values.histogram.values(), default=0)
+def _distribution(name: str, histogram: dict[str, int], **figures: float) -> list[tuple[str, str]]:
+    most = max(histogram.values(), default=0)
     width = len(f"{most:,}")
+    bars = [(f"  {k}", f"{n:>{width},} {'#' * round(30 * n / most)}") for k, n in histogram.items()]
     return [
-        (name, f"{values.min:,} to {values.max:,}, {middle}"),
-        *(
-            (f"  {span}", f"{number:>{width},} {'#' * round(30 * number / most)}")
-            for span, number in values.histogram.items()
-        ),
+        (name, "{min:,} to {max:,}, median {median:g}, mean {mean:.2f}".format(**figures)),
+        *bars,
     ]

@@ -76,11 +76,8 @@ def _align(
             raise DataError(f"{fault} Add the rows, or use --missing drop or --missing impute.")
         warn(f"{fault} {'They were dropped' if missing == 'drop' else 'Their cells are blank'}.")
         if missing == "impute":
-            ids, old, rows = (
-                ids + names,
-                np.append(old, lacking),
-                np.append(rows, [-1] * len(names)),
-            )
+            ids += names
+            old, rows = np.append(old, lacking), np.append(rows, [-1] * len(names))
     return tuple(ids), old, table.take(rows)
 
 
@@ -89,18 +86,19 @@ def _id_column(table: Table, header: headers.Header, known: pa.Array) -> str:
     column = header.find(table) or ("Unnamed: 0" if "Unnamed: 0" in table else None)
     if header.named is None and len(known):
         ids = table.text(column) if column else known[:0]
-        fits = cells.positions(known, ids).max() >= 0
-        # `id`, or pandas' index, may only number the rows, beside a column like `user_id`.
-        rivals = [
-            name
-            for name in table.columns
-            if (not fits or column == "Unnamed: 0" or header.matches([name]))
-            and _holds_all(table, name, known)
-            and not table.text(name).equals(ids)
-        ]
-        if len(contenders := [column] * int(fits) + rivals) > 1:
+        found = cells.positions(known, ids) >= 0
+
+        def is_rival(name: str) -> bool:
+            """`id`, or pandas' index, may only number the rows, beside a column like `user_id`."""
+            is_usual = header.matches([name]) or (_is_called_id(name) and not found.all())
+            is_suspect = is_usual or column == "Unnamed: 0" or not found.any()
+            return is_suspect and _holds_all(table, name, known) and table.text(name) != ids
+
+        rivals = list(filter(is_rival, table.columns))
+        if len(contenders := [column, *rivals] if column and found.all() else rivals) > 1:
             raise header.ambiguous(table, contenders)
-        if rivals and not (column := rivals[0]).casefold().endswith("id"):
+        column = rivals[0] if rivals else column
+        if rivals and (found.any() or not _is_called_id(rivals[0])):
             warn(f"{table.source}: took the {header.what} from {column!r}, which holds them all.")
     if column is None:
         raise DataError(
@@ -110,6 +108,10 @@ def _id_column(table: Table, header: headers.Header, known: pa.Array) -> str:
     return column
 
 
+def _is_called_id(column: str) -> bool:
+    return column.casefold().endswith("id")
+
+
 def _holds_all(table: Table, column: str, known: pa.Array) -> bool:
     """Whether the column has each of these ids, and none twice unless it is called an id."""
     if pa.types.is_floating(table.arrays[column].type):
@@ -117,7 +119,7 @@ def _holds_all(table: Table, column: str, known: pa.Array) -> bool:
     values = table.text(column)
     return (
         pc.index(values, known[0]).as_py() >= 0  # the quickest test first
-        and (column.casefold().endswith("id") or len(values.unique()) == len(values))
+        and (_is_called_id(column) or len(values.unique()) == len(values))
         and cells.positions(known, values).min() >= 0
     )
 

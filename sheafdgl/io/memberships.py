@@ -2,24 +2,22 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import pandas as pd
-import pyarrow.compute as pc
 
 from sheafdgl import limits
 from sheafdgl.errors import DataError, warn
 from sheafdgl.hypergraph import Hypergraph
-from sheafdgl.io import cells, headers
+from sheafdgl.io import cells, headers, list_cells
 from sheafdgl.io.columns import TOTAL, WEIGHT_REMEDY, read_ids, read_weights
 from sheafdgl.io.numerals import Mark
 from sheafdgl.io.opening import Dialect, Source, open_table
 from sheafdgl.io.table import Table
 from sheafdgl.io.tables import Tables
-from sheafdgl.io.wording import count, first_few, told_apart
+from sheafdgl.io.wording import first_few, told_apart
 
-_OPTION = "--reader-option separator="
 _ROW_NUMBERS = re.compile(r"Unnamed: \d+|(?i:id|index)")
 
 
@@ -64,7 +62,7 @@ def read_memberships(
     table = open_table(source, "membership table", expected, dialect, sheet, "--sheet")
     weight = headers.WEIGHT.called(weight_column).find(table)
     ends = _find_ends(table.without(filter(None, [weight, role])), expected)
-    table = _split_lists(table, ends, separator)
+    table = list_cells.split(table, ends, separator)
     limits.INCIDENCES.check(len(table), table.source)
     (node_ids, node), (hyperedge_ids, hyperedge) = (read_ids(table, end) for end in ends)
     for ids, codes in ((node_ids, node), (hyperedge_ids, hyperedge)):
@@ -123,9 +121,7 @@ def _find_ends(table: Table, expected: list[headers.Header]) -> tuple[str, str]:
         node, hyperedge = node or rest[0], hyperedge or rest[0]
     if node and hyperedge:
         return node, hyperedge
-    unknown = [
-        header for header, found in zip(expected, (node, hyperedge), strict=True) if not found
-    ]
+    unknown = list(compress(expected, (not node, not hyperedge)))
     raise DataError(
         f"{table.source}: cannot tell which column holds the "
         f"{' and which the '.join(header.what for header in unknown)}. The headers are "
@@ -156,41 +152,3 @@ def _weights(table: Table, column: str, hyperedge: np.ndarray, size: int) -> np.
         return None
     read_weights(table, column)  # which refuses a negative one
     return weights
-
-
-def _split_lists(table: Table, ends: tuple[str, str], separator: str | None) -> Table:
-    """A row for each id in cells like "a; b; c"."""
-    column, mark = (ends[0], separator) if separator else _find_lists(table, *ends)
-    if mark in (None, "none"):
-        return table
-    text = table.text(column)
-    if pc.all(pc.match_substring_regex(text, r"^[\[{(].*[]})]$")).as_py():  # as Python prints lists
-        text = pc.replace_substring_regex(text, r"""^.['"]?|['"]?,?.$|['"]?(,) ?['"]?""", r"\1")
-    lists = pc.split_pattern(text, mark)
-    ids = cells.as_text(lists.flatten())
-    rows = pc.list_parent_indices(lists).filter(ids.is_valid())
-    if empty := len(table) - len(rows.unique()):
-        warn(f"{table.source}: skipped {count(empty, 'row')} in which {column!r} lists nothing.")
-    table = table.take(rows.to_numpy())
-    return replace(table, arrays={**table.arrays, column: ids.drop_null()})
-
-
-def _find_lists(table: Table, node: str, hyperedge: str) -> tuple[str, str | None]:
-    """A column of lists, and their separator. Ids may hold such marks too, so it takes a table
-    with one row for each list, and either a plural header or a mark in most cells."""
-    for column, other, marks in ((node, hyperedge, ";|, "), (hyperedge, node, ";|,")):
-        top = cells.as_text(table.arrays[column][:1000]).drop_null().to_pylist()
-        is_plural = re.search("(?i)[^su]s$", column)
-        if not is_plural and column == hyperedge:
-            break
-        least = 0 if is_plural else len(top) / 2
-        usual = marks if is_plural else marks.strip()
-        if mark := next((m for m in usual if sum(m in cell for cell in top) > least), None):
-            said = f"{table.source}: the cells of {column!r}"
-            if len(table.text(other).unique()) == len(table):
-                if not is_plural or mark == " " or (column, mark) == (hyperedge, ","):
-                    warn(f"{said} were split at {mark!r}. To keep them whole, use {_OPTION}none.")
-                return column, mark
-            if mark == ";" and column == node:
-                warn(f"{said} were read whole. If they are lists, use {_OPTION}';'.")
-    return node, None

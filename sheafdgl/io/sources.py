@@ -11,7 +11,7 @@ from sheafdgl.data.loading import load_from
 from sheafdgl.errors import ConfigError, DataError, suggest
 from sheafdgl.io.converting import write
 from sheafdgl.io.reading import read
-from sheafdgl.io.summary import Summary, summarize
+from sheafdgl.io.summary import summarize
 from sheafdgl.io.table import Table
 from sheafdgl.io.tables import Tables
 from sheafdgl.plugin_system.catalog import Catalog
@@ -23,7 +23,7 @@ def describe(
     catalog: Catalog,
     data_dir: Path | None,
     reading: Mapping[str, Any],
-) -> Summary:
+) -> dict[str, Any]:
     return summarize(_open(source, catalog, data_dir, reading), label)
 
 

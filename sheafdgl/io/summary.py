@@ -1,6 +1,6 @@
 """What a hypergraph looks like, in figures."""
 
-from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -13,127 +13,80 @@ from sheafdgl.hypergraph import Hypergraph
 from sheafdgl.io.labels import read_labels
 from sheafdgl.io.table import Table
 from sheafdgl.io.tables import Tables
-from sheafdgl.io.wording import count
 
 
-@dataclass(frozen=True)
-class Distribution:
-    min: int
-    median: float
-    mean: float
-    max: int
-    histogram: dict[str, int]  # by 0, 1, 2, 3-4, 5-8, …
+def summarize(data: Tables | Dataset, label: str | None = None) -> dict[str, Any]:
+    """What `data info --json` prints. `label` is the column of classes, by default "label"."""
+    graph, labels = data.graph, None
+    if isinstance(data, Dataset):
+        if label is not None:
+            raise ConfigError("--label is for files. A dataset has its own labels.")
+        names = data.class_names or tuple(map(str, range(data.num_classes)))
+        labels = _labelling(graph, data.labels.numpy(), names)
+        matrices = data.features, graph.hyperedge_features, graph.incidence_features
+        widths = [0 if matrix is None else matrix.shape[1] for matrix in matrices]
+    else:
+        widths = [len(table.columns) for table in (data.nodes, data.hyperedges, data.incidences)]
+        if label is not None or _has_classes(data.nodes):
+            codes, names = read_labels(data.nodes, label or "label")
+            labels = _labelling(graph, codes.numpy(), names)
+            widths[0] -= 1
+    size, degree = graph.hyperedge_size.numpy(), graph.node_degree.numpy()
+    isolated, empty = int((degree == 0).sum()), int((size == 0).sum())
+    return {
+        "nodes": graph.num_nodes,
+        "hyperedges": graph.num_hyperedges,
+        "incidences": graph.num_incidences,
+        "isolated_nodes": isolated,
+        "empty_hyperedges": empty,
+        "singleton_hyperedges": int((size == 1).sum()),
+        "duplicate_hyperedges": _duplicates(graph),
+        "zero_weight_hyperedges": int((graph.hyperedge_weight == 0).sum()),
+        "components": _components(graph) - isolated - empty,
+        "node_attributes": widths[0],
+        "hyperedge_attributes": widths[1],
+        "incidence_attributes": widths[2],
+        "roles": {
+            role: int((graph.role == k).sum()) for k, role in enumerate(graph.role_names or ())
+        },
+        "hyperedge_size": _distribution(size),
+        "node_degree": _distribution(degree),
+        "labels": labels,
+    }
 
-    @classmethod
-    def of(cls, values: np.ndarray) -> "Distribution":
-        if not len(values):
-            return cls(0, 0, 0, 0, {})
-        tops = [0, *(2**k for k in range(int(values.max()).bit_length() + 1))]
-        names = ["0", "1", "2", *(f"{top // 2 + 1}-{top}" for top in tops[3:])]
-        counts = np.bincount(np.searchsorted(tops, values)).tolist()
-        histogram = {name: number for name, number in zip(names, counts, strict=False) if number}
-        middle = float(np.median(values)), float(values.mean())
-        return cls(int(values.min()), *middle, int(values.max()), histogram)
+
+def _distribution(values: np.ndarray) -> dict[str, Any]:
+    """Its histogram counts 0, 1, 2, 3-4, 5-8, …"""
+    tops = [0, *(2**k for k in range(int(values.max(initial=0)).bit_length() + 1))]
+    names = ["0", "1", "2", *(f"{top // 2 + 1}-{top}" for top in tops[3:])]
+    counts = np.bincount(np.searchsorted(tops, values)).tolist()
+    measures = {"min": np.min, "median": np.median, "mean": np.mean, "max": np.max}
+    figures = {name: of(values).item() if len(values) else 0 for name, of in measures.items()}
+    return figures | {"histogram": {name: n for name, n in zip(names, counts, strict=False) if n}}
 
 
-@dataclass(frozen=True)
-class Labelling:
+def _labelling(graph: Hypergraph, labels: np.ndarray, names: tuple[str, ...]) -> dict[str, Any]:
     """`homophily` is the chance that two labelled members of a hyperedge share their class.
 
     It is averaged over the hyperedges that have two. `homophily_by_chance` is that of any two
     labelled nodes.
     """
-
-    classes: dict[str, int]
-    unlabelled: int
-    homophily: float | None
-    homophily_by_chance: float | None
-
-    @classmethod
-    def of(cls, graph: Hypergraph, labels: np.ndarray, names: tuple[str, ...]) -> "Labelling":
-        sizes = np.bincount(labels[labels >= 0], minlength=len(names))
-        label = labels[graph.node.numpy()]
-        where = graph.hyperedge.numpy()[label >= 0], label[label >= 0]
-        shape = graph.num_hyperedges, len(names)
-        members = coo_array((np.ones(len(where[0])), where), shape).tocsr()  # of each class
-        total = members.sum(1)
-        alike, pairs = (members * members).sum(1) - total, total * (total - 1)
-        labelled = int(sizes.sum())
-        return cls(
-            dict(zip(names, sizes.tolist(), strict=True)),
-            len(labels) - labelled,
-            float(np.mean(alike[pairs > 0] / pairs[pairs > 0])) if pairs.any() else None,
-            float(sizes @ (sizes - 1) / (labelled * (labelled - 1))) if labelled > 1 else None,
-        )
-
-
-@dataclass(frozen=True)
-class Summary:
-    nodes: int
-    hyperedges: int
-    incidences: int
-    isolated_nodes: int
-    empty_hyperedges: int
-    singleton_hyperedges: int
-    duplicate_hyperedges: int  # those with the same members as an earlier one
-    zero_weight_hyperedges: int
-    components: int  # of the nodes that are not isolated
-    node_attributes: int
-    hyperedge_attributes: int
-    incidence_attributes: int
-    roles: dict[str, int]  # the number of incidences in each
-    hyperedge_size: Distribution
-    node_degree: Distribution
-    labels: Labelling | None
-
-    @property
-    def oddities(self) -> list[str]:
-        counts = {
-            "isolated node": self.isolated_nodes,
-            "empty hyperedge": self.empty_hyperedges,
-            "singleton hyperedge": self.singleton_hyperedges,
-            "duplicate hyperedge": self.duplicate_hyperedges,
-            "zero-weight hyperedge": self.zero_weight_hyperedges,
-            "separate component": self.components if self.components > 1 else 0,
-        }
-        return [count(number, noun) for noun, number in counts.items() if number]
-
-
-def summarize(data: Tables | Dataset, label: str | None = None) -> Summary:
-    """`label` is the column of classes, by default the one called so if there is one."""
-    graph, labelling = data.graph, None
-    if isinstance(data, Dataset):
-        if label is not None:
-            raise ConfigError("--label is for files. A dataset has its own labels.")
-        widths = data.num_features, data.num_hyperedge_features
-        on_incidences = 0 if graph.incidence_features is None else graph.incidence_features.shape[1]
-        names = data.class_names or tuple(map(str, range(data.num_classes)))
-        labelling = Labelling.of(graph, data.labels.numpy(), names)
-    else:
-        if label is not None or _has_classes(data.nodes):
-            labels, names = read_labels(data.nodes, label or "label")
-            labelling = Labelling.of(graph, labels.numpy(), names)
-        widths = len(data.nodes.columns) - (labelling is not None), len(data.hyperedges.columns)
-        on_incidences = len(data.incidences.columns)
-    size, degree = graph.hyperedge_size.numpy(), graph.node_degree.numpy()
-    isolated, empty = int((degree == 0).sum()), int((size == 0).sum())
-    return Summary(
-        graph.num_nodes,
-        graph.num_hyperedges,
-        graph.num_incidences,
-        isolated,
-        empty,
-        int((size == 1).sum()),
-        _duplicates(graph),
-        int((graph.hyperedge_weight == 0).sum()),
-        _components(graph) - isolated - empty,
-        *widths,
-        on_incidences,
-        {name: int((graph.role == k).sum()) for k, name in enumerate(graph.role_names or ())},
-        Distribution.of(size),
-        Distribution.of(degree),
-        labelling,
-    )
+    sizes = np.bincount(labels[labels >= 0], minlength=len(names))
+    label = labels[graph.node.numpy()]
+    where = graph.hyperedge.numpy()[label >= 0], label[label >= 0]
+    shape = graph.num_hyperedges, len(names)
+    members = coo_array((np.ones(len(where[0])), where), shape).tocsr()  # of each class
+    total = members.sum(1)
+    alike, pairs = (members * members).sum(1) - total, total * (total - 1)
+    known = int(sizes.sum())
+    return {
+        "classes": dict(zip(names, sizes.tolist(), strict=True)),
+        "unlabelled": len(labels) - known,
+        "homophily": float(np.mean(alike[pairs > 0] / pairs[pairs > 0])) if pairs.any() else None,
+        "homophily_by_chance": float(sizes @ (sizes - 1) / (known**2 - known))
+        if known > 1
+        else None,
+    }
 
 
 def _has_classes(nodes: Table) -> bool:

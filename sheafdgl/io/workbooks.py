@@ -3,6 +3,7 @@
 import io
 import re
 import warnings
+import zipfile
 from collections.abc import Sequence
 
 import numpy as np
@@ -26,7 +27,7 @@ def parse(
         name = _choose(book, source, expected, sheet, flag)
         source += f", sheet {name!r}" if len(book.sheet_names) > 1 else ""
         grid = _cells(book, name)
-        if b"xl/workbook.xml" in content:
+        if b"xl/workbook.xml" in content and _may_show_other_text(content):
             _restore_shown_text(grid, content, name, source)
     except (DataError, KeyboardInterrupt):
         raise
@@ -68,6 +69,13 @@ def _choose(
     if len(fitting) > 1:
         raise DataError(f"{source} has the sheets {first_few(used)}. Choose one with {flag}.")
     return (fitting or book.sheet_names)[0]
+
+
+def _may_show_other_text(content: bytes) -> bool:
+    """Whether an .xlsx has formats like 000, errors or formulas. openpyxl is slow to ask."""
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        parts = (archive.read(name) for name in archive.namelist() if name.endswith(".xml"))
+        return any(re.search(rb'formatCode="00+"|t="e"|</(\w+:)?f>', part) for part in parts)
 
 
 def _restore_shown_text(grid: np.ndarray, content: bytes, sheet: str, source: str) -> None:

@@ -72,6 +72,14 @@ def test_the_only_column_that_holds_every_member_has_the_ids(save, other):
     assert tables.node_ids == ("c", "a", "b")
 
 
+def test_row_numbers_that_hold_only_some_members_give_way(save):
+    groups = save("g.csv", "node,group\n1,x\n2,x\n")
+    with pytest.warns(sd.SheafWarning) as caught:
+        tables = sd.io.read(groups, save("n.csv", ",account_id,size\n0,2,5\n1,1,6\n"))
+    assert "from 'account_id'" in str(caught[0].message)
+    assert tables.node_ids == ("2", "1")
+
+
 @pytest.mark.parametrize("name", [None, "id"])
 def test_ids_may_be_a_data_frames_index(name):
     nodes = pd.DataFrame({"size": [3, 2, 1]}, index=pd.Index([*"cba"], name=name))

@@ -11,7 +11,7 @@ import sheafdgl as sd
 from sheafdgl_plugins.readers import layouts, lines
 from sheafdgl_plugins.readers.table import MembershipTable
 
-_NAMED = re.compile(r'(?m)^(?![#%]\s| *[\[{(])([^:"\n]+):(.*)')
+_NAMED = re.compile(r'(?m)^(?![#%]\s| *[\[{(])([^:"\n\t,;|]+):(.*)')
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,9 +21,10 @@ class HyperedgeList(lines.LineReader):
     suffixes: ClassVar[tuple[str, ...]] = ()
     holds: ClassVar = ("node ids",)
 
-    # These two are for a membership table, as spreadsheets also save those as .txt.
+    # These are for a membership table, as spreadsheets also save those as .txt.
     decimal: Literal[".", ","] | None = None
     role: str | None = None
+    separator: str | None = None
 
     def read(self, path: Path) -> sd.io.Tables:
         if path.suffix.lower() in lines.WORKBOOKS:
@@ -32,9 +33,9 @@ class HyperedgeList(lines.LineReader):
         top = text.split("\n", 20)[:20]
         if any(sd.io.is_membership_header(line, top[k + 1 :]) for k, line in enumerate(top[:10])):
             return MembershipTable(**asdict(self)).read(path)
-        if self.role:
+        if self.role or self.separator:
             raise sd.ConfigError(
-                f"--role is for membership tables. If {path} is one, use --reader table."
+                f"role and separator are for tables. If {path} is one, use --reader table."
             )
         if not text.strip():
             sd.warn(f"{path} is empty, so there are no hyperedges.")
@@ -84,21 +85,14 @@ def _names(text: str, path: Path) -> dict[int, str]:
     found = {k: _NAMED.match(line) for k, line in lines.numbered(text).items()}
     named = {k: match for k, match in found.items() if match}
     names = {k: match[1].strip() for k, match in named.items()}
-    if 2 * sum(re.match(r"\s|[,;]*$", match[2]) is not None for match in named.values()) > len(
-        found
-    ):
-        if unnamed := found.keys() - named.keys():
-            raise sd.DataError(
-                f"{path}, line {min(unnamed)} lacks the 'name:' that the others have."
-            )
-        return names
-    rests = "".join(match[2] for match in named.values())  # as in g1:a,b
-    is_plain = (
-        ":" not in rests
-        and re.search(r"[\s,;|]", rests)
-        and not re.search("[\t,;|]", "".join(names.values()))
-    )
-    return names if is_plain and len(set(names.values())) == len(found) > 1 else {}
+    spaced = sum(bool(re.match(r"\s|[,;]*$", match[2])) for match in named.values())
+    if 2 * spaced <= len(found):  # then only g1:a,b is plain enough
+        rests = "".join(match[2] for match in named.values())
+        is_plain = ":" not in rests and re.search(r"[\s,;|]", rests)
+        return names if is_plain and len(set(names.values())) == len(found) > 1 else {}
+    if unnamed := found.keys() - named.keys():
+        raise sd.DataError(f"{path}, line {min(unnamed)} lacks the 'name:' that the others have.")
+    return names
 
 
 def _starts_with_a_title(members: list[list[str]]) -> bool:
@@ -113,6 +107,5 @@ def _starts_with_a_title(members: list[list[str]]) -> bool:
 def _quoted(name: str) -> str:
     if re.search(r"[\r\n]", name):
         raise sd.DataError(f"A line cannot hold the id {name!r}. Write HIF instead.")
-    return (
-        '"{}"'.format(name.replace('"', '""')) if re.search(r'[\s,;:|"=]|^[#%[{(]', name) else name
-    )
+    needs_quotes = re.search(r'[\s,;:|"=]|^[#%[{(]', name)
+    return '"{}"'.format(name.replace('"', '""')) if needs_quotes else name
