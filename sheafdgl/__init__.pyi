@@ -5,6 +5,7 @@ from . import testing as testing
 from .data.dataset import Dataset as Dataset
 from .data.downloads import RemoteFile as RemoteFile
 from .data.loading import load_dataset as load_dataset
+from .data.shares import label_shares as label_shares
 from .data.splits import Split as Split
 from .data.splits import random_split as random_split
 from .errors import ConfigError as ConfigError
@@ -37,9 +38,14 @@ from .saved.trained import load_model as load_model
 from .sheaves.energy import dirichlet_energy as dirichlet_energy
 from .sheaves.energy import total_variation as total_variation
 from .sheaves.sheaf import Sheaf as Sheaf
+from .spectra.features import structural_features as structural_features
 from .spectra.layers import layer_energies as layer_energies
 from .spectra.operators import extreme_eigenvalues as extreme_eigenvalues
 from .spectra.operators import laplacian_matrix as laplacian_matrix
 from .spectra.operators import laplacian_operator as laplacian_operator
+from .tasks.batches import Batch as Batch
+from .tasks.metrics import METRICS as METRICS
+from .tasks.metrics import Metric as Metric
+from .tasks.task import Task as Task
 
 __version__: str

@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from sheafdgl import limits
 from sheafdgl.errors import InvalidValueError, PluginError
 from sheafdgl.hypergraph import AnyHypergraph, Hypergraph, as_hypergraph
-from sheafdgl.nn import Dropout, InputLinear, Linear
+from sheafdgl.nn import InputLinear
+from sheafdgl.nn.heads import Embedding, NodeHead
 from sheafdgl.nn.memberships import NOTHING, Memberships
 from sheafdgl.nn.predictors import expect_shape, predict_maps
 from sheafdgl.plugin_system.catalog import Catalog
@@ -28,7 +29,7 @@ class Stage(NamedTuple):
 
 
 class SheafModel(nn.Module):
-    """(hypergraph, features [N,F]) → logits [N,classes]. It is tied to no one hypergraph.
+    """(hypergraph, features [N,F]) → outputs [items,classes]. It is tied to no one hypergraph.
 
     `build_model` makes one from a name in the registry. It takes a DGL heterograph too.
 
@@ -39,6 +40,7 @@ class SheafModel(nn.Module):
         classes: The number of outputs.
         hyperedge_in_features: G.
         memberships: The roles, hyperedge types and incidence features that its maps see.
+        known_features: The width of the `known=` that its head takes, under `known_labels`.
 
     Example:
         >>> import sheafdgl as sd
@@ -55,6 +57,7 @@ class SheafModel(nn.Module):
         classes: int,
         hyperedge_in_features: int = 0,
         memberships: Memberships = NOTHING,
+        known_features: int = 0,
     ) -> None:
         super().__init__()
         limits.STALK.check(settings.stalk, "stalk")
@@ -68,6 +71,8 @@ class SheafModel(nn.Module):
             in_features,
             hyperedge_in_features,
             **self.memberships.sizes,
+            outputs=classes,
+            known_features=known_features,
         )
 
         def make(kind: str) -> Any:
@@ -85,21 +90,27 @@ class SheafModel(nn.Module):
             make("hyperedge_features") for _ in range(sheaves if settings.hyperedge_features else 0)
         )
         self.backbone = make("backbone")
-        self.readout = nn.Sequential(Dropout(dims.dropout), Linear(dims.hidden, classes))
+        task = make("task")
+        self.readout = task.head(dims) if task else NodeHead(dims)
+        self.units = task.units(classes, None) if task else nn.Identity()
+        self._backbone_sheaves = sheaves
+        if sheaves and getattr(self.readout, "uses_sheaf", False):  # the head's own comes last
+            self.maps.append(make("maps"))
+            if settings.hyperedge_features:
+                self.hyperedge_features.append(make("hyperedge_features"))
+        self.has_idle_maps = bool(list(self.maps.parameters()))  # until a sheaf is asked for
 
-    def forward(self, graph: AnyHypergraph, features: Tensor) -> Tensor:
-        return self.readout(self.embed(graph, features))
+    def forward(self, graph: AnyHypergraph, features: Tensor, **extras: Any) -> Tensor:
+        """A row for each item of the task's level. `extras`, like `candidates`, go to the head."""
+        return self.units(self.readout(self._run(graph, features, None), **extras))
 
     def embed(self, graph: AnyHypergraph, features: Tensor) -> Tensor:
-        """[N,c]: what the readout sees."""
-        return self._run(graph, features, None).flatten(1)
+        """[N,c]: the nodes as the head sees them."""
+        return self._run(graph, features, None).x.flatten(1)
 
     def penalty(self) -> Tensor | float:
         """The sum of the plugins' own `penalty()`, to add to the loss after a forward pass."""
-        methods = (
-            getattr(module, "penalty", None) for module in self.modules() if module is not self
-        )
-        return sum((m() for m in methods if callable(m) and not isinstance(m, nn.Module)), 0.0)
+        return total_penalty(self)
 
     @torch.no_grad()
     def trace(self, graph: AnyHypergraph, features: Tensor) -> list[Stage]:
@@ -107,7 +118,7 @@ class SheafModel(nn.Module):
         modes = [(module, module.training) for module in self.modules()]
         stages: list[Stage] = []
         try:
-            output = self.eval()._run(graph, features, stages)
+            output = self.eval()._run(graph, features, stages).x
         finally:
             for module, training in modes:
                 module.training = training
@@ -117,31 +128,42 @@ class SheafModel(nn.Module):
         """The normalised sheaf of each layer."""
         return [s.sheaf for s in self.trace(graph, features)[:-1] if s.sheaf is not None]
 
-    def _run(self, graph: AnyHypergraph, features: Tensor, stages: list[Stage] | None) -> Tensor:
-        graph = self._checked(graph, features)
-        if self.training and (rate := self.settings.incidence_dropout):
+    def _run(self, given: AnyHypergraph, features: Tensor, stages: list[Stage] | None) -> Embedding:
+        graph = whole = self._checked(given, features)
+        settings, count = self.settings, self._backbone_sheaves
+        if self.training and (rate := settings.incidence_dropout):
             chance = torch.rand(graph.num_incidences, device=graph.device)
             graph = graph.with_incidences(chance >= rate)
-        if self.settings.self_loops:
+        if settings.self_loops:
             graph = graph.with_self_loops()
-        x = self.encoder(features).unflatten(1, (self.dims.stalk, self.dims.channels))
-        context = _Context(
-            graph,
-            lambda index, x: self._predict_sheaf(index, graph, features, x),
-            self.settings.sheaf_per_layer,
-            stages,
-        )
-        return expect_shape(self.backbone, self.backbone(x, context), x.shape)
 
-    def _predict_sheaf(self, index: int, graph: Hypergraph, inputs: Tensor, x: Tensor) -> Sheaf:
-        if not 0 <= index < len(self.maps):
-            raise PluginError(
-                f"{type(self.backbone).__name__} asked for sheaf {index}, but the model has "
-                f"{len(self.maps)}. Layers count from 0, and `uses_sheaf` must not be False."
-            )
+        def backbones(index: int, x: Tensor) -> Sheaf:
+            if not 0 <= index < count:
+                raise PluginError(
+                    f"{type(self.backbone).__name__} asked for sheaf {index}, but the model has "
+                    f"{count}. Layers count from 0, and `uses_sheaf` must not be False."
+                )
+            return self._sheaf(index, graph, features, x).normalized(settings.normalization)
+
+        def heads(on: Hypergraph) -> Sheaf:
+            if len(self.maps) == count:
+                return Sheaf.trivial(on, self.dims.stalk, self.encoder.weight.dtype)
+            return self._sheaf(count, on, features, x)
+
+        start = self.encoder(features).unflatten(1, (self.dims.stalk, self.dims.channels))
+        out = self.backbone(start, _Context(graph, backbones, settings.sheaf_per_layer, stages))
+        x, state = out if isinstance(out, tuple) and len(out) == 2 else (out, None)
+        x = expect_shape(self.backbone, x, start.shape)
+        if state is not None:
+            state = expect_shape(self.backbone, state, (graph.num_hyperedges, *start.shape[1:]))
+            state = state[: whole.num_hyperedges]  # less the self-loops
+        return Embedding(whole, x, state, heads)
+
+    def _sheaf(self, index: int, graph: Hypergraph, inputs: Tensor, x: Tensor) -> Sheaf:
+        self.has_idle_maps = False
         source = self.hyperedge_features[index] if self.hyperedge_features else None
         maps = predict_maps(self.maps[index], source, graph, inputs, x)
-        return Sheaf(graph, maps, self.settings.fused).normalized(self.settings.normalization)
+        return Sheaf(graph, maps, self.settings.fused)
 
     def _checked(self, graph: AnyHypergraph, features: Tensor) -> Hypergraph:
         if not isinstance(features, Tensor):
@@ -157,6 +179,13 @@ class SheafModel(nn.Module):
                 f"{features.device}. Move all three to one device with .to(device)."
             )
         return self.memberships.match(graph) if self.settings.use_roles else graph.without_roles()
+
+
+def total_penalty(model: nn.Module) -> Tensor | float:
+    """The sum of `penalty()` over a model's parts. That of a `SheafModel` is such a sum already."""
+    parts = (module for module in model.modules() if not isinstance(module, SheafModel))
+    methods = (getattr(module, "penalty", None) for module in parts)
+    return sum((m() for m in methods if callable(m) and not isinstance(m, nn.Module)), 0.0)
 
 
 @dataclass

@@ -29,6 +29,8 @@ class Dims:
         roles: How many roles the maps see. `graph.role` is below it, and −1 where there is none.
         hyperedge_types: Likewise for `graph.hyperedge_type`.
         incidence_in_features: K, the width of the incidence features that the maps see.
+        outputs: How many numbers the task's head gives for each target.
+        known_features: The width of what `known_labels` gives that head.
 
     Example:
         >>> Dims(stalk=4, channels=8).hidden
@@ -44,6 +46,8 @@ class Dims:
     roles: int = 0
     hyperedge_types: int = 0
     incidence_in_features: int = 0
+    outputs: int = 0
+    known_features: int = 0
 
     @property
     def hidden(self) -> int:

@@ -59,6 +59,7 @@ class ModelSettings(Strict):
     laplacian: Choice | None = None
     maps: Choice | None = None
     hyperedge_features: Choice | None = None
+    task: Choice | None = None  # None follows the dataset, or else classifies nodes
     normalization: Normalization = "none"
     stalk: PositiveInt = 4
     channels: PositiveInt = 16

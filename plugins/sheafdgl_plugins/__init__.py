@@ -6,6 +6,7 @@ from sheafdgl_plugins.hyperedge_features import sheafdgl_hyperedge_features
 from sheafdgl_plugins.laplacians import sheafdgl_laplacians
 from sheafdgl_plugins.maps import sheafdgl_maps
 from sheafdgl_plugins.readers import sheafdgl_readers
+from sheafdgl_plugins.tasks import sheafdgl_tasks
 
 __all__ = [
     "sheafdgl_backbones",
@@ -14,4 +15,5 @@ __all__ = [
     "sheafdgl_laplacians",
     "sheafdgl_maps",
     "sheafdgl_readers",
+    "sheafdgl_tasks",
 ]

@@ -1,54 +1,94 @@
-"""A hypergraph with features and labels on its nodes."""
+"""A hypergraph with features on its nodes, and labels on its nodes or on anything else in it."""
 
 import hashlib
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from sheafdgl.data.labels import READERS, Objective, is_labelled
 from sheafdgl.data.splits import Split, as_split
-from sheafdgl.errors import DataError
-from sheafdgl.hypergraph import AnyHypergraph, as_hypergraph, checks
+from sheafdgl.errors import DataError, check_known
+from sheafdgl.hypergraph import AnyHypergraph, Hypergraph, as_hypergraph, checks, from_edge_order
+
+Level = Literal["node", "hyperedge", "incidence", "hypergraph"]
 
 
 class Dataset:
-    """`features` is [N,F], dense or sparse. `labels` is [N]: classes from 0, or −1 for unlabelled.
+    """What a model is trained and tested on.
 
-    `splits` lists the dataset's own splits, each a train, valid and test set of node indices or
-    boolean masks. Without them, a run draws its split from its seed.
+    Args:
+        graph: A hypergraph. For a collection, a batch or a list of them.
+        features: [N,F], dense or sparse, or a list with one for each hypergraph. With None, the
+            model learns from the structure.
+        labels: A row for each item of `level`, or None. Classes count from 0, and −1 is unknown.
+            Regression takes [n] or [n,C] numbers, and multilabel [n,C] of 0 and 1; there, a row
+            with a NaN is unknown. Incidences' follow `graph.node`, or a heterograph's edges.
+        splits: The dataset's own, each a train, valid and test set of indices or boolean masks.
+            Without them, a run draws its split from its seed.
+        class_names: Of the classes, the tags or the regression's columns.
+        level: "node", "hyperedge", "incidence" or "hypergraph".
+        objective: "classification", "regression" or "multilabel".
+
+    Example:
+        >>> import sheafdgl as sd
+        >>> graph = sd.Hypergraph.from_hyperedges([[0, 1, 2], [2, 3]])
+        >>> sd.Dataset(graph, None, [0.5, 7.0], level="hyperedge", objective="regression").task
+        'hyperedge-regression'
     """
 
     def __init__(
         self,
-        graph: AnyHypergraph,
+        graph: "AnyHypergraph | Sequence[AnyHypergraph]",
         features: Any,
-        labels: Any,
+        labels: Any = None,
         splits: Sequence[Any] | Split | None = None,
         class_names: Sequence[str] | None = None,
+        *,
+        level: Level = "node",
+        objective: Objective = "classification",
     ) -> None:
-        self.graph = graph = as_hypergraph(graph)
-        self.features: Tensor = checks.feature_matrix(features, graph.num_nodes, "node")
-        self.labels: Tensor = _as_labels(labels, graph.num_nodes)
+        check_known(level, get_args(Level), "The level", DataError)
+        check_known(objective, READERS, "The objective", DataError)
+        if isinstance(graph, list | tuple):
+            graph, features = Hypergraph.batch(graph), _stacked(features)
+        self.graph, self.level, self.objective = as_hypergraph(graph), level, objective
+        nodes, count = self.graph.num_nodes, getattr(self.graph, _COUNTS[level])
+        self.features: Tensor | None = (
+            None if features is None else checks.feature_matrix(features, nodes, "node")
+        )
+        labels = READERS[objective](np.full(count, -1) if labels is None else labels, count, level)
         listed = [splits] if isinstance(splits, Split | dict) else splits or []
-        self.splits: list[Split] | None = [as_split(s, self.labels) for s in listed] or None
+        checked = [as_split(split, is_labelled(labels), level) for split in listed]
+        if level == "incidence" and not isinstance(graph, Hypergraph):
+            order = from_edge_order(graph, torch.arange(count))
+            labels, place = labels[order], order.argsort()
+            checked = [Split(*(place[part] for part in split)) for split in checked]
+        self.labels: Tensor = labels
+        self.splits: list[Split] | None = checked or None
         self.class_names = None if class_names is None else tuple(class_names)
-        if self.class_names is not None and (self.labels >= len(self.class_names)).any():
-            raise DataError(
-                f"There is a label {int(self.labels.max())}, but only {len(self.class_names)} "
-                "class names."
-            )
+        self._check_names()
+
+    @property
+    def task(self) -> str:
+        """The name of the task that its labels are for."""
+        return f"{self.level}-{self.objective}"
+
+    @property
+    def labelled(self) -> Tensor:
+        """bool, for each item of its level."""
+        return is_labelled(self.labels)
 
     @property
     def num_classes(self) -> int:
-        if self.class_names is not None:
-            return len(self.class_names)
-        return int(self.labels.max()) + 1 if len(self.labels) else 0
+        """The number of classes, of tags, or of values in a label."""
+        return self._classes_seen if self.class_names is None else len(self.class_names)
 
     @property
     def num_features(self) -> int:
-        return self.features.shape[1]
+        return 0 if self.features is None else self.features.shape[1]
 
     @property
     def num_hyperedge_features(self) -> int:
@@ -58,32 +98,52 @@ class Dataset:
     def checksum(self) -> str:
         """The SHA-256 of everything here that a run depends on."""
         graph, features = self.graph, self.features
-        stored = [features.indices(), features.values()] if features.is_sparse else [features]
+        is_sparse = features is not None and features.is_sparse
+        stored = [features.indices(), features.values()] if is_sparse else [features]  # type: ignore[union-attr]
         parts = [graph.node, graph.hyperedge, graph.hyperedge_weight, graph.hyperedge_features]
         parts += [*stored, self.labels, *(part for split in self.splits or [] for part in split)]
-        digest = hashlib.sha256(f"{list(features.shape)} {self.num_classes}".encode())
+        about = f"{[graph.num_nodes, self.num_features]} {self.num_classes}"
+        batch = [graph.node_batch, graph.hyperedge_batch] if graph.num_graphs > 1 else []
+        more = [graph.role, graph.hyperedge_type, graph.incidence_features, *batch]
+        if self.task != "node-classification" or any(part is not None for part in more):
+            about, parts = (
+                f"{about} {self.task} {graph.role_names} {graph.type_names}",
+                parts + more,
+            )
+        digest = hashlib.sha256(about.encode())
         for part in parts:
             array = np.zeros(0) if part is None else part.detach().cpu().contiguous().numpy()
             digest.update(f"{array.dtype} {array.shape}".encode())
             digest.update(array.data)
         return digest.hexdigest()
 
+    @property
+    def _classes_seen(self) -> int:
+        if self.objective != "classification":
+            return self.labels.shape[1:].numel()
+        return int(self.labels.max()) + 1 if len(self.labels) else 0
+
+    def _check_names(self) -> None:
+        seen, named = self._classes_seen, self.num_classes
+        if self.objective != "classification" and seen != named:
+            raise DataError(f"The labels have {seen} columns, but there are {named} class names.")
+        if seen > named:
+            raise DataError(f"There is a label {seen - 1}, but only {named} class names.")
+
     def __repr__(self) -> str:
-        return f"Dataset({self.graph}, features={self.num_features}, classes={self.num_classes})"
-
-
-def _as_labels(values: Any, nodes: int) -> Tensor:
-    labels = values.cpu().numpy() if isinstance(values, Tensor) else np.asarray(values)
-    if labels.shape != (nodes,):
-        raise DataError(f"Expected labels of shape [{nodes}], got {list(labels.shape)}.")
-    if labels.dtype.kind in "biuf":
-        with np.errstate(invalid="ignore"):
-            wrong = np.flatnonzero(~((labels >= -1) & (labels < 2**31) & (labels % 1 == 0)))
-    else:
-        wrong = np.arange(nodes)
-    if len(wrong):
-        raise DataError(
-            f"Node {wrong[0]} has the label {labels.tolist()[wrong[0]]!r}. Labels are whole "
-            "numbers from 0, or -1 for none."
+        task = "" if self.task == "node-classification" else f", {self.task}"
+        return (
+            f"Dataset({self.graph}, features={self.num_features}, classes={self.num_classes}{task})"
         )
-    return torch.from_numpy(labels.astype(np.int64))
+
+
+_COUNTS = {level: f"num_{level}s" for level in get_args(Level)} | {"hypergraph": "num_graphs"}
+
+
+def _stacked(features: Any) -> Any:
+    if isinstance(features, list | tuple) and features and np.ndim(features[0]) == 2:
+        parts = [checks.feature_matrix(part, np.shape(part)[0], "node") for part in features]
+        if len({part.shape[1] for part in parts}) > 1:
+            raise DataError("The hypergraphs of a collection need features of one width.")
+        return torch.cat(parts)
+    return features

@@ -1,4 +1,4 @@
-"""Which nodes train a model, which choose among models, and which test the chosen one."""
+"""Which targets train a model, which choose among models, and which test the chosen one."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from sheafdgl.data.labels import is_labelled
 from sheafdgl.errors import DataError
 from sheafdgl.hypergraph import checks
 
@@ -14,7 +15,16 @@ _SPLIT_STREAM = 1  # keeps the split independent of features drawn from the same
 
 
 class Split(NamedTuple):
-    """Three disjoint sets of labelled nodes, as indices."""
+    """Three disjoint sets of labelled items, as indices.
+
+    Args:
+        train: Those that the loss sees.
+        valid: Those that choose the epoch and the settings.
+        test: Those that are scored once, at the end.
+
+    Example:
+        >>> train, valid, test = Split(*torch.arange(6).chunk(3))
+    """
 
     train: Tensor
     valid: Tensor
@@ -22,17 +32,33 @@ class Split(NamedTuple):
 
 
 def random_split(labels: Tensor, seed: int = 0, train: float = 0.5, valid: float = 0.25) -> Split:
-    """Deal the labelled nodes at random. Those left after `train` and `valid` are for testing."""
+    """Deal the labelled items at random. Those left after `train` and `valid` are for testing.
+
+    Args:
+        labels: A dataset's.
+        seed: The same one gives the split of the run with that seed.
+        train: The share for training.
+        valid: The share for validation.
+
+    Example:
+        >>> [len(part) for part in random_split(torch.tensor([0, 1, -1, 0, 1]))]
+        [2, 1, 1]
+    """
+    labels = labels.cpu()
+    return deal((is_labelled(labels)).nonzero().flatten(), seed, train, valid)
+
+
+def deal(items: Tensor, seed: int, train: float, valid: float) -> Split:
     if not (train > 0 and valid > 0 and train + valid <= 1):
         raise DataError(f"train={train} and valid={valid} must be positive, and sum to at most 1.")
-    labelled = np.flatnonzero(labels.cpu().numpy() >= 0)
-    shuffled = torch.from_numpy(np.random.default_rng([seed, _SPLIT_STREAM]).permutation(labelled))
-    cuts = [int(share * len(labelled) + 1e-6) for share in (train, train + valid)]
+    random = np.random.default_rng([seed, _SPLIT_STREAM])
+    shuffled = torch.from_numpy(random.permutation(items.numpy()))
+    cuts = [int(share * len(items) + 1e-6) for share in (train, train + valid)]
     return Split(*(part.sort().values for part in shuffled.tensor_split(cuts)))
 
 
-def as_split(parts: Any, labels: Tensor) -> Split:
-    """Check a dataset's own split, whose parts are node indices or boolean masks."""
+def as_split(parts: Any, labelled: Tensor, level: str) -> Split:
+    """Check a dataset's own split, whose parts are indices or boolean masks."""
     if isinstance(parts, Mapping) and set(parts) == set(Split._fields):
         parts = [parts[name] for name in Split._fields]
     if not isinstance(parts, list | tuple) or len(parts) != 3:
@@ -40,21 +66,22 @@ def as_split(parts: Any, labels: Tensor) -> Split:
     checked = []
     for name, part in zip(Split._fields, parts, strict=True):
         values = part.cpu().numpy() if isinstance(part, Tensor) else np.asarray(part)
-        if values.ndim != 1 or (values.dtype == bool and len(values) != len(labels)):
-            raise DataError(f"The {name} split must be node indices, or a mask of all the nodes.")
-        nodes, fault = checks.indices(
-            np.flatnonzero(values) if values.dtype == bool else values, len(labels)
+        if values.ndim != 1 or (values.dtype == bool and len(values) != len(labelled)):
+            raise DataError(
+                f"The {name} split must be {level} indices, or a mask of all the {level}s."
+            )
+        items, fault = checks.indices(
+            np.flatnonzero(values) if values.dtype == bool else values, len(labelled)
         )
         if fault:
-            raise DataError(f"The {name} split holds {fault[1]!r}, which is not a node.")
-        if len(unlabelled := nodes[labels.cpu()[nodes] < 0]):
-            raise DataError(
-                f"The {name} split holds node {int(unlabelled[0])}, which has no label."
-            )
-        checked.append(nodes)
-    nodes, counts = torch.cat(checked).unique(return_counts=True)
-    if len(twice := nodes[counts > 1]):
+            raise DataError(f"The {name} split holds {fault[1]!r}, which is not a {level}.")
+        if len(blank := items[~labelled[items]]):
+            raise DataError(f"The {name} split holds {level} {int(blank[0])}, which has no label.")
+        checked.append(items)
+    items, counts = torch.cat(checked).unique(return_counts=True)
+    if len(twice := items[counts > 1]):
         raise DataError(
-            f"Node {int(twice[0])} appears twice in one split. Keep the parts disjoint."
+            f"{level.capitalize()} {int(twice[0])} appears twice in one split. Keep the parts "
+            "disjoint."
         )
     return Split(*checked)

@@ -16,7 +16,6 @@ from sheafdgl.saved.inputs import Prepared
 from sheafdgl.saved.report import Figures, Report
 from sheafdgl.saved.trained import Fitted, TrainedModel
 from sheafdgl.training.loop import Epoch, Trained, train
-from sheafdgl.training.metrics import score
 
 WIDE = 200  # columns
 WELL_FILLED = 10  # non-zeros in a row
@@ -47,23 +46,24 @@ def learn(
         def advance(epoch: Epoch) -> None:
             progress.advance(config.model or "", epoch.epoch / config.epochs)
 
-        parts = split.train, valid
-        return train(config, request.catalog, dataset, *parts, config.seed, device, advance, debug)
+        parts = split._replace(valid=valid)
+        return train(config, request.catalog, dataset, parts, config.seed, device, advance, debug)
 
-    def figures(logits: Tensor) -> Figures:
-        scores = score(logits, labels[split.test])
-        return Figures(accuracy=scores.accuracy, macro_f1=scores.macro_f1)
+    def figures(scores: dict[str, float]) -> Figures:
+        return Figures(accuracy=scores["accuracy"], macro_f1=scores["macro-f1"])
 
     features = data.features(data.graph)
     trained = run(config, features)
     model = mlp = majority = None
     if len(split.test):
-        model = figures(trained.logits(split.test))
+        model = figures(trained.evaluate("test")[1])
         sizes = torch.bincount(labels[split.train], minlength=len(names))
-        majority = figures(sizes.expand(len(split.test), -1))
+        majority = figures(
+            trained.task.score(sizes.expand(len(split.test), -1), labels[split.test])
+        )
         if config.backbone.name != (baseline := request.baseline(config)).backbone.name:
             mlp = figures(
-                run(baseline, data.own if data.own.shape[1] else features).logits(split.test)
+                run(baseline, data.own if data.own.shape[1] else features).evaluate("test")[1]
             )
     report = Report(
         name=config.model or request.experiment.name,

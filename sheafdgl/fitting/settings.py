@@ -7,11 +7,11 @@ from importlib.resources import files
 
 from sheafdgl.errors import ConfigError
 from sheafdgl.plugin_system.catalog import Catalog
+from sheafdgl.recipe import TrainingSettings
 from sheafdgl.registry.config import Config
 from sheafdgl.registry.experiment import Experiment, Level
 from sheafdgl.registry.registry import bundled
 from sheafdgl.registry.resolve import resolve
-from sheafdgl.training.settings import TrainingSettings
 
 BASELINE = "mlp"
 

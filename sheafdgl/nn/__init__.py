@@ -2,6 +2,7 @@
 
 from sheafdgl.kernels.dense import relu_difference
 from sheafdgl.nn.conv import SheafConv
+from sheafdgl.nn.heads import Embedding
 from sheafdgl.nn.inputs import InputLinear
 from sheafdgl.nn.layers import (
     MLP,
@@ -17,6 +18,7 @@ __all__ = [
     "MLP",
     "Activation",
     "Dropout",
+    "Embedding",
     "InputLinear",
     "Linear",
     "MapActivation",

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from sheafdgl.errors import PluginError, check_known
-from sheafdgl.plugin_system.discovery import file_plugins, installed_plugins
+from sheafdgl.plugin_system.discovery import installed_entries, read_file
 from sheafdgl.plugin_system.hookspecs import KINDS, Target
 from sheafdgl.plugin_system.plugin import Plugin, files_in_reach
 
@@ -23,7 +23,9 @@ class Catalog:
         paths = (file.resolve() for file in (*files_in_reach.get(), *as_paths(files)))
         self.files = tuple(dict.fromkeys(paths))
         self._plugins: dict[tuple[str, str], Plugin] = {}
-        for plugin in (*installed_plugins(), *(p for f in self.files for p in file_plugins(f))):
+        providers = [*installed_entries(), *map(read_file, self.files)]
+        self.on_epoch = list(dict.fromkeys(p.on_epoch for p in providers if p.on_epoch))
+        for plugin in (plugin for provider in providers for plugin in provider.plugins):
             first = self._plugins.setdefault((plugin.kind, plugin.name), plugin)
             if first is not plugin:
                 raise PluginError(

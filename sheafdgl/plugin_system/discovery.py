@@ -3,7 +3,7 @@
 import hashlib
 import sys
 import traceback
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import entry_points
@@ -19,17 +19,18 @@ from sheafdgl.plugin_system.plugin import Plugin
 
 
 @dataclass(frozen=True)
-class EntryPoint:
-    """One entry point of the group `sheafdgl`."""
+class Provider:
+    """An entry point of the group `sheafdgl`, or a Python file."""
 
     origin: str
     plugins: tuple[Plugin, ...] = ()
     file: str | None = None  # of its module
     fault: str | None = None  # why it is disabled
+    on_epoch: Callable[..., object] | None = None
 
 
 @cache
-def installed_entries() -> tuple[EntryPoint, ...]:
+def installed_entries() -> tuple[Provider, ...]:
     entries = []
     for entry in sorted(entry_points(group="sheafdgl"), key=lambda entry: entry.value):
         origin = entry.dist.name if entry.dist else entry.name
@@ -39,20 +40,14 @@ def installed_entries() -> tuple[EntryPoint, ...]:
             what, why = f"The plugin {entry.name!r} of {origin}", describe_exception(error)
             fault = f"{what} is disabled, because it cannot be imported: {why}"
             warn(fault)
-            entries.append(EntryPoint(origin, fault=fault))
+            entries.append(Provider(origin, fault=fault))
         else:
-            file = getattr(module, "__file__", None)
-            entries.append(EntryPoint(origin, collect(module, origin), file))
+            entries.append(collect(module, origin))
     return tuple(entries)
 
 
-def installed_plugins() -> tuple[Plugin, ...]:
-    """Those of the entry points. One that cannot be imported is left out."""
-    return tuple(plugin for entry in installed_entries() for plugin in entry.plugins)
-
-
-def file_plugins(path: Path) -> tuple[Plugin, ...]:
-    """Those of a Python file, which is run again only when it has changed."""
+def read_file(path: Path) -> Provider:
+    """A Python file is run again only when it has changed."""
     try:
         source = path.read_bytes()
     except OSError as error:
@@ -61,11 +56,11 @@ def file_plugins(path: Path) -> tuple[Plugin, ...]:
         # An installed plugin's own source is that plugin, and no rival for its names.
         file = Path(entry.file or "")
         if file.name == path.name and file.is_file() and file.read_bytes() == source:
-            return entry.plugins
+            return entry
     return _run_file(path.resolve(), source)
 
 
-def _run_file(path: Path, source: bytes) -> tuple[Plugin, ...]:
+def _run_file(path: Path, source: bytes) -> Provider:
     # Compiled here and named by its text, since a cached .pyc can miss a quick edit.
     name = f"_sheafdgl_file_{hashlib.sha256(bytes(path) + source).hexdigest()[:16]}"
     if name not in sys.modules:
@@ -85,11 +80,11 @@ def _run_file(path: Path, source: bytes) -> tuple[Plugin, ...]:
     return collect(sys.modules[name], str(path))
 
 
-def collect(module: object, origin: str) -> tuple[Plugin, ...]:
+def collect(module: object, origin: str) -> Provider:
     """Call every hook that a module implements."""
     manager = pluggy.PluginManager("sheafdgl")
     manager.add_hookspecs(hookspecs)
-    hooks = [kind.hook for kind in KINDS.values()]
+    hooks = [*(kind.hook for kind in KINDS.values()), "sheafdgl_on_epoch"]
     for name in dir(module):
         marked = manager.parse_hookimpl_opts(module, name)
         if marked is None and name in hooks:
@@ -99,7 +94,9 @@ def collect(module: object, origin: str) -> tuple[Plugin, ...]:
     try:
         manager.register(module, origin)
     except pluggy.PluginValidationError as error:
-        raise PluginError(f"{origin}: a hook takes no arguments. {error}") from None
+        raise PluginError(
+            f"{origin}: a hook takes no arguments but those listed. {error}"
+        ) from None
 
     plugins = []
     for key, kind in KINDS.items():
@@ -112,9 +109,11 @@ def collect(module: object, origin: str) -> tuple[Plugin, ...]:
             if not isinstance(offered, Mapping):
                 raise PluginError(f"{where} must return {{name: class}}, not {offered!r}.")
             plugins += [Plugin(key, name, target, origin) for name, target in offered.items()]
-    if not plugins:
+    on_epoch = manager.hook.sheafdgl_on_epoch
+    listener = on_epoch if on_epoch.get_hookimpls() else None
+    if not plugins and not listener:
         raise PluginError(
             f"{origin} contributes nothing. Mark a hook with @sheafdgl.hookimpl, and return "
             f"{{name: class}} from it. The hooks are {', '.join(hooks)}."
         )
-    return tuple(plugins)
+    return Provider(origin, tuple(plugins), getattr(module, "__file__", None), None, listener)

@@ -70,6 +70,19 @@ def sheafdgl_readers() -> Mapping[str, Target]:
     """Classes with `suffixes`, `read(path)` → io.Tables and, if they can, `write(tables, path)`."""
 
 
+@hookspec
+def sheafdgl_tasks() -> Mapping[str, Target]:
+    """Subclasses of `Task`: what is predicted, and how it is learnt and scored."""
+
+
+@hookspec
+def sheafdgl_on_epoch(run: Any, epoch: int, metrics: Mapping[str, float]) -> None:
+    """Not a kind of plugin: it is called after each epoch of each run, counting from 1.
+
+    `run` has `name`, `seed` and `settings`. `metrics` is that epoch's row of the run's history.
+    """
+
+
 @dataclass(frozen=True)
 class Kind:
     hook: str
@@ -83,5 +96,6 @@ KINDS = {
     "laplacian": Kind("sheafdgl_laplacians", ("dims",)),
     "backbone": Kind("sheafdgl_backbones", ("dims", "make_laplacian")),
     "dataset": Kind("sheafdgl_datasets", ("seed", "data_dir"), is_module=False),
+    "task": Kind("sheafdgl_tasks", (), is_module=False),
     "reader": Kind("sheafdgl_readers", (), is_module=False),
 }

@@ -5,8 +5,8 @@ from typing import Annotated, Any, Self
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from sheafdgl.plugin_system.hookspecs import KINDS
-from sheafdgl.settings import Choice, Strict
-from sheafdgl.training.settings import Recipe, Sampling
+from sheafdgl.recipe import Recipe, Sampling
+from sheafdgl.settings import Choice, ModelSettings, Strict
 
 
 class Shares(Strict):
@@ -39,5 +39,6 @@ class Config(Recipe):
         return self.model_dump(mode="json", fallback=repr)
 
 
+ARCHITECTURE = {"model", *ModelSettings.model_fields} - {"task", "use_roles"}
 PLUGIN_KEYS = tuple(key for key in Config.model_fields if key in KINDS)  # each names a plugin
 TABLES: dict[str, type[Strict]] = {"split": Shares, "sampling": Sampling}  # merged key by key

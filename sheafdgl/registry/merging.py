@@ -86,6 +86,12 @@ class Settings(dict[str, Setting]):
         if setting.value is None:  # it may have options even so
             self[key] = replace(setting, value=value)
 
+    def default_options(self, key: str, values: Mapping[str, Any], cause: str) -> None:
+        """`default` for each key of a table."""
+        table = self.get(key, Setting(None, self[cause].level))
+        options = {name: Setting(value, self[cause].level) for name, value in values.items()}
+        self[key] = replace(table, options={**options, **table.options})
+
     def drop_inherited(self, key: str, cause: str) -> None:
         """Forget what the levels before `cause` said of `key`."""
         if not self.set_despite(key, cause):

@@ -13,11 +13,12 @@ from sheafdgl.errors import ConfigError, check_known, did_you_mean, suggest, war
 from sheafdgl.plugin_system.catalog import Catalog
 from sheafdgl.plugin_system.options import literal_words
 from sheafdgl.plugin_system.plugin import Plugin
+from sheafdgl.recipe import Sampling
 from sheafdgl.registry.config import PLUGIN_KEYS, TABLES, Config
 from sheafdgl.registry.experiment import Experiment, Level, Published
 from sheafdgl.registry.merging import Settings
 from sheafdgl.settings import describe
-from sheafdgl.training.settings import Sampling
+from sheafdgl.tasks.metrics import METRICS
 
 NEED_HYPERGRAPH = ("self_loops", "incidence_dropout")
 _NEED_LEARNT_MAPS = ("hyperedge_features", "sheaf_per_layer")
@@ -65,8 +66,12 @@ def _fit_to_plugins(settings: Settings, catalog: Catalog) -> None:
         )
     else:
         settings.drop_inherited("laplacian", "backbone")
+    if own := backbone.declares("normalization", None if "laplacian" in settings else "none"):
         settings.drop_inherited("normalization", "backbone")
-        settings.default("normalization", "none", "backbone")
+        settings.default("normalization", own, "backbone")
+
+    if "dims" not in backbone.needs and "sheaf_per_layer" not in settings:
+        settings.drop_unused(["layers"], "backbone", "does not ask for the sizes")
 
     if not backbone.declares("uses_hypergraph", True):
         settings.drop_unused(NEED_HYPERGRAPH, "backbone", "ignores the hypergraph")
@@ -79,6 +84,17 @@ def _fit_to_plugins(settings: Settings, catalog: Catalog) -> None:
         chosen("hyperedge_features")
     else:
         settings.drop_unused(_NEED_LEARNT_MAPS, "maps", "use no features")
+
+    if "task" in settings:
+        metrics = [metric.name for metric in chosen("task").declares("metrics", ())]
+        settings.default("select_by", next(iter(metrics), None), "task")
+        with _blame(settings["select_by"].level):
+            check_known(settings["select_by"].value, metrics, "select_by =")
+        shares = zip(("train", "valid"), chosen("task").declares("shares", ()), strict=False)
+        settings.default_options("split", dict(shares), "task")
+    elif "select_by" in settings:  # the task will follow from the data, and be a built-in one
+        with _blame(settings["select_by"].level):
+            check_known(settings["select_by"].value, METRICS, "select_by =")
 
 
 def _checked(settings: Settings, catalog: Catalog, name: str) -> Config:

@@ -5,19 +5,25 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from torch import nn
+
 from sheafdgl.data.dataset import Dataset
 from sheafdgl.data.loading import Folder
 from sheafdgl.errors import ConfigError
 from sheafdgl.plugin_system.catalog import Paths
+from sheafdgl.registry.config import ARCHITECTURE
+from sheafdgl.registry.experiment import Experiment, Level
+from sheafdgl.registry.registry import Registry
 from sheafdgl.runner.planning import plan
 from sheafdgl.runner.results import Result
 from sheafdgl.runner.runner import Runner
 from sheafdgl.runner.study import Study
 from sheafdgl.runner.workspace import Workspace
+from sheafdgl.training.building import MakeModule
 
 
 def run(
-    name: str,
+    name: str | MakeModule,
     *,
     registry: str | PathLike[str] | None = None,
     plugins: Paths = (),
@@ -34,7 +40,8 @@ def run(
     A run whose loss becomes NaN is marked failed, and any other exception is raised.
 
     Args:
-        name: An experiment or a model in the registry.
+        name: An experiment or a model in the registry. Or a function that takes the `Dataset` and
+            makes any `nn.Module` that is called as (graph, features); such runs are never reused.
         registry: The registry's file. By default `./registry.toml`, else the bundled one.
         plugins: Python files of plugins.
         data_dir: Where to look for datasets before downloading.
@@ -55,13 +62,36 @@ def run(
         raise ConfigError("save_models needs a folder to save them in. Give out= too.")
     folder = None if out is None else Path(out)
     workspace = Workspace(registry, plugins, data_dir, folder, device, force, debug)
-    experiment = workspace.listed.model(name)
-    data = settings.get("dataset") if isinstance(settings.get("dataset"), Dataset) else None
-    if data is not None:
-        settings["dataset"], experiment = None, replace(experiment, published=None)
-    (planned,) = plan([experiment.with_settings(settings, "sheafdgl.run")], workspace.code.catalog)
-    if data is not None:
-        changes = {**planned.changes, "dataset": f"data-{data.checksum()[:8]}"}
-        planned = replace(planned, changes=changes)
+    if isinstance(name, str):
+        experiment = workspace.listed.model(name)
+    else:
+        experiment = _for_own_module(
+            name, workspace.listed, {**settings, "save_models": save_models}
+        )
+        workspace.runner = replace(workspace.runner, make_module=name)
+    changes = {}
+    if isinstance(data := settings.get("dataset"), Dataset):
+        settings["dataset"], changes["dataset"] = None, f"data-{data.checksum()[:8]}"
+        task = Level(
+            {} if data.task == "node-classification" else {"task": data.task}, "The dataset"
+        )
+        experiment = replace(experiment, defaults=(*experiment.defaults, task), published=None)
         workspace.runner = replace(workspace.runner, data=data)
+    (planned,) = plan([experiment.with_settings(settings, "sheafdgl.run")], workspace.code.catalog)
+    planned = replace(
+        planned, changes={**planned.changes, **changes}, is_own=not isinstance(name, str)
+    )
     return Study(workspace, [planned], save_models).run(Runner.run)[0]
+
+
+def _for_own_module(make: Any, listed: Registry, asked: dict[str, Any]) -> Experiment:
+    if isinstance(make, nn.Module) or not callable(make):
+        raise ConfigError(
+            "Each run needs a new model. Give a model's name, or a function that makes a module "
+            "from the dataset, as in sheafdgl.run(lambda data: MyModule(data.num_features), …)."
+        )
+    ours = {*ARCHITECTURE, "group_lasso", "known_labels", "record_energy", "save_models"}
+    for key, value in asked.items():
+        if key.split(".")[0] in ours and value is not False:
+            raise ConfigError(f"{key} is for sheafdgl's models, and not for a module of your own.")
+    return Experiment(getattr(make, "__name__", "module").strip("<>"), listed.defaults, {})

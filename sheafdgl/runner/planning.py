@@ -11,7 +11,7 @@ from sheafdgl import limits
 from sheafdgl.errors import ConfigError, SheafWarning
 from sheafdgl.plugin_system.catalog import Catalog
 from sheafdgl.registry import grids
-from sheafdgl.registry.config import Config
+from sheafdgl.registry.config import ARCHITECTURE, Config
 from sheafdgl.registry.experiment import Experiment, Published
 from sheafdgl.registry.resolve import published_figure, resolve
 from sheafdgl.runner.provenance import Code
@@ -26,6 +26,12 @@ class Planned:
     published: Published | None = None
     changes: Mapping[str, Any] = field(default_factory=dict)
     grid: Mapping[str, str] = field(default_factory=dict)
+    is_own: bool = False  # whether the model is a module of the caller's
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        unused = ARCHITECTURE if self.is_own else ()
+        return {key: value for key, value in self.config.to_json().items() if key not in unused}
 
     @property
     def label(self) -> str:

@@ -20,6 +20,7 @@ class Facts:
     nodes: int
     incidences: int
     widths: tuple[int, int, int]  # the features, the classes, and the hyperedges' features
+    is_collection: bool
 
 
 @dataclass
@@ -30,7 +31,7 @@ class Preflight:
     def facts(self, config: Config, k: int) -> Facts | None:
         """None if the dataset's plugin crashes, which is for the run itself to report."""
         settings = config.to_json()
-        key = fingerprint([settings["dataset"], settings["split"], config.seed, k])
+        key = fingerprint([*map(settings.get, ("dataset", "task", "split", "seed")), k])
         if key not in self._facts:
             try:
                 self._facts[key] = self._look(config, k)
@@ -41,7 +42,7 @@ class Preflight:
         return self._facts[key]
 
     def check_memory(self, config: Config, facts: Facts) -> None:
-        if not config.batch_size:
+        if not (config.batch_size or facts.is_collection):
             sizes = facts.widths[0], facts.nodes, facts.incidences
             devices.check_memory(config, *sizes, self.runner.device)
 
@@ -57,16 +58,10 @@ class Preflight:
 
     def _look(self, config: Config, k: int) -> Facts:
         data, split = self.runner.load(config, k)
-        if not all(map(len, split)):
-            train, valid, test = map(len, split)
-            raise DataError(
-                f"Training needs labelled nodes. Of the {data.graph.num_nodes} nodes, {train} are "
-                f"for training, {valid} for validation and {test} for testing. Change `split`, or "
-                "label more nodes."
-            )
         return Facts(
             (data.checksum(), split_checksum(split)),
             data.graph.num_nodes,
             data.graph.num_incidences,
             (data.num_features, data.num_classes, data.num_hyperedge_features),
+            data.level == "hypergraph",
         )

@@ -7,13 +7,15 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from sheafdgl.data.dataset import Dataset
 from sheafdgl.data.loading import Folder, load_from
-from sheafdgl.data.splits import Split, random_split
+from sheafdgl.data.splits import Split
 from sheafdgl.errors import ConfigError, DataError, SheafError, TrainingError
+from sheafdgl.model import SheafModel
 from sheafdgl.plugin_system.blame import culprit
 from sheafdgl.plugin_system.catalog import Catalog
 from sheafdgl.registry.config import Config
@@ -21,11 +23,22 @@ from sheafdgl.runner.measures import Measure
 from sheafdgl.runner.results import Run
 from sheafdgl.saved.trained import TrainedModel
 from sheafdgl.spectra.layers import layer_energies
+from sheafdgl.tasks.choosing import choose_metric, choose_task
 from sheafdgl.training import devices
-from sheafdgl.training.loop import Epoch, Trained, train
-from sheafdgl.training.metrics import score
+from sheafdgl.training.building import MakeModule
+from sheafdgl.training.loop import Epoch, OnEpoch, Trained, train
 
-OnEpoch = Callable[[Epoch], None] | None
+
+@dataclass(frozen=True)
+class RunInfo:
+    """What `sheafdgl_on_epoch` is told of a run."""
+
+    name: str  # its experiment's
+    seed: int
+    settings: dict[str, Any] = field(compare=False, repr=False)
+
+    def __str__(self) -> str:
+        return f"{self.name}/seed={self.seed}"
 
 
 @dataclass(frozen=True)
@@ -42,6 +55,7 @@ class Runner:
     data_dir: Folder = None
     data: Dataset | None = None  # takes the place of the experiments' own datasets
     debug: bool = False
+    make_module: MakeModule | None = None  # takes the place of their models
 
     def load(self, config: Config, k: int) -> tuple[Dataset, Split]:
         """The data and the split of run k."""
@@ -52,40 +66,55 @@ class Runner:
         else:
             plugin = self.catalog.get("dataset", config.dataset.name)
             data = load_from(plugin, config.dataset.options, config.seeds[k], self.data_dir)
-        if data.splits:
-            return data, data.splits[k % len(data.splits)]
-        return data, random_split(
-            data.labels, config.seeds[k], config.split.train, config.split.valid
-        )
+        task = choose_task(config, self.catalog, data)
+        if data.splits and task.uses_labels:
+            split = data.splits[k % len(data.splits)]
+        else:
+            split = task.split(data, config.seeds[k], config.split.train, config.split.valid)
+        if not all(map(len, split)):
+            raise task.too_few(data, split)
+        return data, split
 
     def train(
         self, config: Config, k: int, data: Dataset, split: Split, on_epoch: OnEpoch = None
     ) -> Trained:
-        nodes, seed = (split.train, split.valid), config.seeds[k]
-        return train(config, self.catalog, data, *nodes, seed, self.device, on_epoch, self.debug)
+        how = self.device, on_epoch, self.debug, self.make_module
+        return train(config, self.catalog, data, split, config.seeds[k], *how)
 
-    def measure(self, config: Config) -> Measure:
+    def measure(self, config: Config, data: Dataset | None = None) -> Measure:
         """The metric that chooses the best epoch."""
-        return Measure(config.select_by)
+        task = choose_task(config, self.catalog, data or self.load(config, 0)[0])
+        metric = choose_metric(config, task)
+        return Measure(metric.name, metric.lower_is_better, metric.is_share)
 
     def validate(self, config: Config, k: int, watch: Callable[[int, float], None]) -> float:
         """Run k's validation score, which `watch` is told after each epoch. Nothing is tested."""
-        field = self.measure(config).field("valid")
-        trained = self.train(
-            config, k, *self.load(config, k), lambda e: watch(e.epoch, getattr(e, field))
-        )
-        return getattr(trained.best, field)
+        data, split = self.load(config, k)
+        sign = self.measure(config, data).sign
+        trained = self.train(config, k, data, split, lambda e: watch(e.epoch, sign * e.score))
+        return sign * trained.best.score
 
     def run(
-        self, config: Config, k: int, save_model: bool = False, on_epoch: OnEpoch = None
+        self,
+        config: Config,
+        k: int,
+        save_model: bool = False,
+        on_epoch: OnEpoch = None,
+        name: str = "",
     ) -> Attempt:
         """Run k. If its training cannot go on it is marked failed, and other faults are raised."""
         data, split = self.load(config, k)
-        if len(split.train) and not len(split.test):
-            raise DataError("The split leaves no labelled node for testing.")
+        about = RunInfo(name, config.seeds[k], config.to_json())
+
+        def tell(epoch: Epoch) -> None:
+            for hook in self.catalog.on_epoch:
+                hook(run=about, epoch=epoch.epoch, metrics=epoch.row())
+            if on_epoch:
+                on_epoch(epoch)
+
         run = Run(
             seed=config.seeds[k],
-            selected_by=self.measure(config).name,
+            selected_by=self.measure(config, data).name,
             device=str(self.device),
             threads=torch.get_num_threads(),
             data_checksum=data.checksum(),
@@ -95,8 +124,8 @@ class Runner:
         devices.reset_peak_memory(self.device)
         start, trained = time.perf_counter(), None
         try:
-            trained = self.train(config, k, data, split, on_epoch)
-            _measure(run, trained, data, split, config.record_energy)
+            trained = self.train(config, k, data, split, tell)
+            _measure(run, trained, config.record_energy)
         except TrainingError as error:
             if self.debug:
                 raise
@@ -106,11 +135,16 @@ class Runner:
         return Attempt(run, _model_files(trained, data) if trained and save_model else {})
 
     def attempt(
-        self, config: Config, k: int, save_model: bool = False, on_epoch: OnEpoch = None
+        self,
+        config: Config,
+        k: int,
+        save_model: bool = False,
+        on_epoch: OnEpoch = None,
+        name: str = "",
     ) -> Attempt:
         """`run`, but whatever goes wrong is handed back, unless we are debugging."""
         try:
-            return self.run(config, k, save_model, on_epoch)
+            return self.run(config, k, save_model, on_epoch, name)
         except (Exception, SystemExit) as error:
             if self.debug:
                 raise
@@ -139,22 +173,24 @@ def split_checksum(split: Split) -> str:
     return digest.hexdigest()
 
 
-def _measure(run: Run, trained: Trained, data: Dataset, split: Split, energy: bool) -> None:
-    test = score(trained.logits(split.test), data.labels[split.test])
+def _measure(run: Run, trained: Trained, energy: bool) -> None:
+    valid, test = (trained.evaluate(part)[1] for part in ("valid", "test"))
     run.best_epoch = trained.best.epoch
-    run.metrics = {
-        "valid": {"accuracy": trained.best.valid_accuracy, "macro-f1": trained.best.valid_macro_f1},
-        "test": {"accuracy": test.accuracy, "macro-f1": test.macro_f1},
-    }
+    run.metrics = {"valid": valid, "test": test}
+    run.lower_is_better = [m.name for m in trained.task.metrics if m.lower_is_better]
+    run.not_percent = [m.name for m in trained.task.metrics if not m.is_share]
     run.parameters = sum(p.numel() for p in trained.model.parameters() if p.requires_grad)
-    run.history = [asdict(epoch) for epoch in trained.history]
-    if energy:
-        batch = next(trained.batches.over(split.valid))
-        run.energy = [asdict(e) for e in layer_energies(trained.model, batch.graph, batch.features)]
+    run.history = [epoch.row() for epoch in trained.history]
+    if energy and isinstance(model := trained.model, SheafModel):
+        batch = next(iter(trained.deal("valid")))
+        run.energy = [asdict(e) for e in layer_energies(model, batch.graph, batch.features)]
 
 
 def _model_files(trained: Trained, data: Dataset) -> dict[str, bytes]:
     """As bytes, because a worker on a cluster may share no disk with the results."""
     with tempfile.TemporaryDirectory() as scratch:
-        model = TrainedModel.from_network(trained.model, data.class_names)
+        network = trained.model
+        assert isinstance(network, SheafModel)
+        fits = len(data.class_names or ()) == network.classes
+        model = TrainedModel.from_network(network, data.class_names if fits else None)
         return {f.name: f.read_bytes() for f in model.save(Path(scratch, "model")).iterdir()}

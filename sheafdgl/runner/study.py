@@ -99,13 +99,13 @@ class Study:
 
     def _add(self, item: Planned, dry: bool) -> Entry:
         config, code, store = item.config, self._workspace.code, self._store
-        recipe = keys.recipe(config, code) if store else None
+        recipe = keys.recipe(config, code) if store and not item.is_own else None
         entry = Entry(item, [recipe, keys.as_released(recipe, config, code)] if recipe else [])
         look = store and (not dry or any(store.knows(short_hash(r)) for r in entry.recipes))
         try:
             facts = [self._preflight.facts(config, k) if look else None for k in range(config.runs)]
             jobs = [job for k, f in enumerate(facts) if not self._reuse(job := Job(entry, k, f))]
-            if jobs and jobs[0].facts and not dry:
+            if jobs and jobs[0].facts and not (dry or item.is_own):
                 self._check(item, jobs[0].facts)
         except SheafError as error:
             error.args = (f"{item.label}: {error}",)
@@ -142,7 +142,13 @@ class Study:
                         yield job
                     else:
                         watch = None if work.pool else partial(self._show_epoch, job)
-                        do = partial(attempt, k=job.k, save_model=self._save_models, on_epoch=watch)
+                        do = partial(
+                            attempt,
+                            k=job.k,
+                            save_model=self._save_models,
+                            on_epoch=watch,
+                            name=job.entry.planned.label,
+                        )
                         work.start((job, claim), job.entry.planned.config, do)
                 if work.under_way:
                     (job, claim), answer = work.wait()
@@ -183,7 +189,7 @@ class Study:
     def _result(self, entry: Entry) -> Result:
         planned = entry.planned
         result = Result(
-            **vars(planned) | {"config": planned.config.to_json()},
+            **vars(planned) | {"config": planned.settings},
             runs=[entry.runs[k] for k in range(planned.config.runs)],
             code=self._workspace.code.sources(planned.config),
             environment=environment(),

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from sheafdgl.errors import ConfigError, warn
-from sheafdgl.training.settings import BatchSettings
+from sheafdgl.recipe import BatchSettings
 
 
 class Batching(BatchSettings):

@@ -26,8 +26,8 @@ from sheafdgl.saved.manifest import Manifest, checksum, damaged, parse_json
 from sheafdgl.saved.network import dump_tensors, read_network, read_tensors, storable_settings
 from sheafdgl.saved.positions import Positions
 from sheafdgl.saved.report import Report
+from sheafdgl.tasks.batches import Batches
 from sheafdgl.training import devices
-from sheafdgl.training.batches import Batches
 
 Structure: TypeAlias = Source | Hypergraph | io.Tables
 

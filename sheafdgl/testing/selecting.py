@@ -7,7 +7,7 @@ from typing import Any
 
 from sheafdgl.errors import ConfigError, PluginError, check_known, suggest
 from sheafdgl.plugin_system.catalog import Catalog, check_kind
-from sheafdgl.plugin_system.discovery import file_plugins, installed_entries
+from sheafdgl.plugin_system.discovery import installed_entries, read_file
 from sheafdgl.plugin_system.options import Option
 from sheafdgl.plugin_system.plugin import Plugin
 from sheafdgl.testing.outcomes import Outcome
@@ -22,7 +22,7 @@ def check_selected(
     settings: Mapping[str, Any],
 ) -> Iterator[tuple[str, list[Outcome]]]:
     """The title and outcomes of each plugin chosen. A setting's key is KIND.OPTION."""
-    listed = [catalog.get(p.kind, p.name) for p in (file_plugins(file) if file else catalog)]
+    listed = [catalog.get(p.kind, p.name) for p in (read_file(file).plugins if file else catalog)]
     plugins = _choose(listed, kind, names)
     known = {key for plugin in plugins for key in _options(plugin)}
     if key := next((key for key in settings if key not in known), None):

@@ -1,1 +1,1 @@
-"""Training one model and predicting with it, on any device, whole or in mini-batches."""
+"""Training one model, on any task and any device."""

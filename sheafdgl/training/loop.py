@@ -1,28 +1,31 @@
-"""Training one model. Nothing here sees a test label."""
+"""Training one model on any task. Nothing here asks for the test part."""
 
 import math
-from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, contextmanager, nullcontext
+from collections.abc import Callable, Generator, Iterable
+from contextlib import closing, nullcontext
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 
 import torch
-from torch import Tensor
-from torch.nn.functional import cross_entropy
-from torch.utils import deterministic
+from torch import Tensor, nn
 
 from sheafdgl.data.dataset import Dataset
-from sheafdgl.errors import DataError, TrainingError
+from sheafdgl.data.splits import Split
+from sheafdgl.errors import DataError, TrainingError, warn
 from sheafdgl.model import SheafModel
-from sheafdgl.nn.memberships import Memberships
 from sheafdgl.plugin_system.catalog import Catalog
-from sheafdgl.training import consistency, devices
+from sheafdgl.recipe import Recipe
+from sheafdgl.tasks.batches import Batch
+from sheafdgl.tasks.choosing import choose_metric, choose_task
+from sheafdgl.tasks.metrics import Metric
+from sheafdgl.tasks.task import Deal, Loss, Part, Task
+from sheafdgl.training import devices
 from sheafdgl.training.averaging import WeightAverage
-from sheafdgl.training.batches import Batch, Batches
+from sheafdgl.training.building import MakeModule, OwnModule, sheaf_model
 from sheafdgl.training.debugging import watch_for_non_finite
-from sheafdgl.training.metrics import score
-from sheafdgl.training.settings import Recipe
+from sheafdgl.training.seeding import repeatable
+from sheafdgl.training.steps import make_optimizer, make_schedule, step
 
 
 @dataclass(frozen=True)
@@ -30,168 +33,151 @@ class Epoch:
     epoch: int  # from 1
     train_loss: float  # with the penalties
     valid_loss: float
-    valid_accuracy: float
-    valid_macro_f1: float
+    metrics: dict[str, float]  # on the validation part
+    score: float  # the one selected by, negated if lower is better
+
+    def merit(self) -> tuple[float, float]:
+        """Between epochs that tie, the lower validation loss wins."""
+        return self.score, -self.valid_loss
+
+    def row(self) -> dict[str, float]:
+        valid = {f"valid_{name.replace('-', '_')}": value for name, value in self.metrics.items()}
+        return {
+            "epoch": self.epoch,
+            "train_loss": self.train_loss,
+            "valid_loss": self.valid_loss,
+        } | valid
 
 
-@dataclass(frozen=True)
+OnEpoch = Callable[[Epoch], object] | None  # training stops when it returns True
+
+
+@dataclass
 class Trained:
-    model: SheafModel  # with the weights of the best epoch, in evaluation mode
-    batches: Batches
-    history: list[Epoch]
-    best: Epoch
+    """After `train`, the model has the weights of the best epoch, and is in evaluation mode."""
 
-    def logits(self, nodes: Tensor) -> Tensor:
-        with devices.explain_out_of_memory(self.batches.device):
-            return self.batches.predict(self.model, nodes)
+    model: nn.Module
+    task: Task
+    recipe: Recipe
+    deal: Deal
+    loss: Loss
+    selected_by: Metric
+    history: list[Epoch] = field(default_factory=list)
+    _latest: tuple[Batch, Tensor] | None = None  # the last pass without dropout
+
+    @property
+    def best(self) -> Epoch:
+        return max(self.history, key=Epoch.merit)
+
+    def evaluate(
+        self, part: Part, metrics: Iterable[Metric] | None = None
+    ) -> tuple[float, dict[str, float]]:
+        """The loss on a part, and what `Task.score` gives there."""
+        pairs = [
+            (self._calm(batch)[batch.rows].cpu(), batch.labels.cpu()) for batch in self.deal(part)
+        ]
+        outputs, labels = map(torch.cat, zip(*pairs, strict=True))
+        if not outputs.isfinite().all():
+            raise TrainingError(f"The {_NAMES[part]} loss became NaN")
+        return float(self.loss(outputs, labels)), self.task.score(outputs, labels, metrics)
+
+    @torch.no_grad()
+    def _calm(self, batch: Batch) -> Tensor:
+        """The outputs without dropout. Until the next step, the same inputs are not run again."""
+        if self._latest is None or not batch.has_inputs_of(self._latest[0]):
+            with devices.explain_out_of_memory(batch.features.device):
+                self._latest = batch, batch.outputs(self.model.eval(), self.recipe.precision)
+        return self._latest[1]
+
+    def _epochs(self) -> Generator[Epoch, None, None]:
+        """While an epoch is yielded, the model holds the weights that it was validated with."""
+        recipe, selected = self.recipe, self.selected_by
+        optimizer = make_optimizer(self.model, recipe)
+        schedule = make_schedule(optimizer, recipe)
+        average = WeightAverage(self.model, recipe.weight_averaging)
+        watched = [
+            metric for metric in self.task.metrics if metric.every_epoch or metric is selected
+        ]
+        pull = recipe.consistency if "consistency" in self.task.settings else 0
+
+        def consistency(batch: Batch, weight: float) -> Callable[[Tensor], Tensor]:
+            with average.applied():
+                guesses = self._calm(batch)
+            return lambda outputs: weight * self.task.disagreement(outputs, guesses)
+
+        for number in range(1, recipe.epochs + 1):
+            weight = pull * min(1, 2 * (number - 1) / recipe.epochs)  # early guesses are poor
+            total, count = 0.0, 0
+            for batch in self.deal("train"):
+                extra = consistency(batch, weight) if weight else None
+                mean = step(self.model.train(), optimizer, batch, self.loss, recipe, extra)
+                total, count = total + len(batch.rows) * mean, count + len(batch.rows)  # type: ignore[assignment]
+                average.update()
+                self._latest = None
+            if not math.isfinite(loss := float(total) / max(count, 1)):
+                raise TrainingError(f"The loss became {'NaN' if math.isnan(loss) else loss}")
+            with average.applied():
+                valid_loss, metrics = self.evaluate("valid", watched)
+                if selected.name not in metrics:
+                    raise DataError(
+                        f"{selected.name} is undefined on the validation part, which is too small "
+                        "or too uniform. Enlarge it, or set select_by."
+                    )
+                score = metrics[selected.name] * (-1 if selected.lower_is_better else 1)
+                yield Epoch(number, loss, valid_loss, metrics, score)
+            schedule(valid_loss)
+
+
+_NAMES = {"train": "training", "valid": "validation", "test": "test"}
 
 
 def train(
     recipe: Recipe,
     catalog: Catalog,
     data: Dataset,
-    train_nodes: Tensor,
-    valid_nodes: Tensor,
+    split: Split,
     seed: int,
     device: torch.device,
-    on_epoch: Callable[[Epoch], None] | None = None,
+    on_epoch: OnEpoch = None,
     debug: bool = False,
+    make_module: MakeModule | None = None,
 ) -> Trained:
-    """Train a new model with Adam, and keep the epoch that validates best.
-
-    Between epochs that tie, the lower validation loss wins.
-    """
-    if not len(train_nodes) or not len(valid_nodes):
-        raise DataError(
-            f"Training needs labelled nodes. The hypergraph has {data.graph.num_nodes} nodes, of "
-            f"which {len(train_nodes)} are for training and {len(valid_nodes)} for validation."
-        )
-
-    def merit(epoch: Epoch) -> tuple[float, float]:
-        by_f1 = recipe.select_by == "macro-f1"
-        return epoch.valid_macro_f1 if by_f1 else epoch.valid_accuracy, -epoch.valid_loss
-
-    history: list[Epoch] = []
+    """Train a new model, or what `make_module` gives, and keep the epoch that validates best."""
+    task = choose_task(recipe, catalog, data)
+    if not len(split.train) or not len(split.valid):
+        raise task.too_few(data, split)
     with repeatable(seed, device), devices.explain_out_of_memory(device):
-        batches = Batches(data.graph, data.features, recipe, device)
-        seen = next(batches.over(train_nodes)).graph
-        maps = catalog.get("maps", recipe.maps.name).load() if recipe.maps else None
-        sizes = data.num_features, seen.num_nodes, seen.num_incidences
-        devices.check_memory(recipe, *sizes, device, getattr(maps, "full_maps", False))
-        widths = data.num_features, data.num_classes, data.num_hyperedge_features
-        model = SheafModel(recipe.model_settings(), catalog, *widths, Memberships.of(seen)).to(
-            device
+        deal = task.batches(data, split, recipe, seed, device)
+        labels = data.labels[split.train] if task.uses_labels else data.labels[:0]
+        sizes = data, task.outputs(data), next(iter(deal("valid")))
+        model = (
+            OwnModule(make_module, *sizes) if make_module else sheaf_model(recipe, catalog, *sizes)
         )
-        epochs = _epochs(model, recipe, batches, data.labels, train_nodes, valid_nodes)
+        model.units = task.units(sizes[1], labels)
+        loss, selected = task.loss(labels, recipe), choose_metric(recipe, task)
+        run = Trained(model.to(device), task, recipe, deal, loss, selected)
         try:
-            with closing(epochs), watch_for_non_finite(model) if debug else nullcontext():
-                best = next(epochs)
-                for epoch in chain([best], epochs):
-                    history.append(epoch)
-                    if epoch is best or merit(epoch) > merit(best):
-                        best, weights = epoch, deepcopy(model.state_dict())
-                    if on_epoch:
-                        on_epoch(epoch)
-                    if recipe.patience and epoch.epoch - best.epoch >= recipe.patience:
-                        break
+            with watch_for_non_finite(model) if debug else nullcontext():
+                weights = _best_weights(run, on_epoch)
         except TrainingError as error:
-            number = len(history) + 1
+            number = len(run.history) + 1
             hint = "" if debug else " Lower lr, or find the cause with --debug."
             raise TrainingError(f"{error} at epoch {number}.{hint}", number) from error
-        model.load_state_dict(weights)
-        return Trained(model.eval(), batches, history, best)
+        model.eval().load_state_dict(weights)
+        run._latest = None
+    if isinstance(model, SheafModel) and model.has_idle_maps:
+        warn("maps has no effect, since the backbone never asks for a sheaf.")
+    return run
 
 
-def _epochs(
-    model: SheafModel,
-    recipe: Recipe,
-    batches: Batches,
-    labels: Tensor,
-    train_nodes: Tensor,
-    valid_nodes: Tensor,
-) -> Generator[Epoch, None, None]:
-    """While an epoch is yielded, the model holds the weights that it was validated with."""
-    optimizer = torch.optim.Adam(
-        model.parameters(), recipe.lr, weight_decay=recipe.weight_decay, fused=True
-    )
-    average = WeightAverage(model, recipe.weight_averaging)
-    optimizer.register_step_post_hook(lambda *_: average.update())
-    on_device, everyone = labels.to(batches.device), torch.arange(len(labels))
-    latest: Tensor | None = None  # every node's logits, where validation gives them for free
-
-    def guess(batch: Batch) -> Tensor:
-        if latest is not None:
-            return latest.to(batches.device)
-        with average.applied(), torch.no_grad():
-            return batches.logits(model.eval(), batch)
-
-    for number in range(1, recipe.epochs + 1):
-        weight, total = consistency.strength(recipe.consistency, number, recipe.epochs), []
-        for batch in batches.over(train_nodes, shuffle=True):
-            pull = (weight, guess(batch)) if weight else None
-            mean = step(
-                model.train(), optimizer, batches, batch, on_device, recipe.group_lasso, pull
-            )
-            total.append(len(batch.targets) * mean)
-        loss = float(sum(total)) / len(train_nodes)
-        with average.applied():
-            if recipe.consistency and not recipe.batch_size:
-                latest = batches.predict(model, everyone)
-            logits = batches.predict(model, valid_nodes) if latest is None else latest[valid_nodes]
-            valid = score(logits, labels[valid_nodes])
-            _expect_finite("loss", loss)
-            _expect_finite("validation loss", valid.loss)
-            yield Epoch(number, loss, valid.loss, valid.accuracy, valid.macro_f1)
-
-
-def _expect_finite(name: str, value: float) -> None:
-    if not math.isfinite(value):
-        raise TrainingError(f"The {name} became {'NaN' if math.isnan(value) else value}")
-
-
-def step(
-    model: SheafModel,
-    optimizer: torch.optim.Optimizer,
-    batches: Batches,
-    batch: Batch,
-    labels: Tensor,
-    group_lasso: float,
-    pull: tuple[float, Tensor] | None = None,
-) -> Tensor:
-    """One update. It returns the loss on the device, and never waits for the device itself.
-
-    `pull` is the weight of the consistency loss, and the guessed logits of the batch's nodes.
-    """
-    optimizer.zero_grad()
-    logits = batches.logits(model, batch)
-    loss = (
-        cross_entropy(logits.index_select(0, batch.rows), labels[batch.targets]) + model.penalty()
-    )
-    if pull:
-        weight, guesses = pull
-        loss = loss + weight * consistency.disagreement(logits, guesses, batch.rows)
-    if group_lasso:
-        loss = loss + group_lasso * model.encoder.group_lasso()
-    loss.backward()
-    optimizer.step()
-    return loss.detach()
-
-
-@contextmanager
-def repeatable(seed: int, device: torch.device) -> Iterator[None]:
-    """Seed torch for the block, and leave the caller's random numbers and modes as they were."""
-    was_on = torch.are_deterministic_algorithms_enabled()
-    warned = torch.is_deterministic_algorithms_warn_only_enabled()
-    filled = deterministic.fill_uninitialized_memory  # type: ignore[attr-defined]
-    with torch.random.fork_rng([device] if device.type == "cuda" else []), torch.enable_grad():
-        torch.default_generator.manual_seed(seed)
-        if device.type == "cuda":
-            torch.cuda.default_generators[device.index].manual_seed(seed)
-        elif not was_on:  # the gradient of a plugin's plain `x[graph.node]` sums in any order
-            torch.use_deterministic_algorithms(True, warn_only=True)
-            deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
-        try:
-            yield
-        finally:
-            torch.use_deterministic_algorithms(was_on, warn_only=warned)
-            deterministic.fill_uninitialized_memory = filled  # type: ignore[attr-defined]
+def _best_weights(run: Trained, on_epoch: OnEpoch) -> dict[str, Tensor]:
+    with closing(run._epochs()) as epochs:
+        best = next(epochs)
+        for epoch in chain([best], epochs):
+            run.history.append(epoch)
+            if epoch is best or epoch.merit() > best.merit():
+                best, weights = epoch, deepcopy(run.model.state_dict())
+            is_stale = 0 < run.recipe.patience <= epoch.epoch - best.epoch
+            if (on_epoch and on_epoch(epoch) is True) or is_stale:
+                break
+    return weights

@@ -1,7 +1,13 @@
 import torch
 
 import sheafdgl as sd
-from sheafdgl.hypergraph.sampling import entries, sample_around
+from sheafdgl.hypergraph.sampling import entries
+from sheafdgl.hypergraph.sampling import sample_around as sample
+
+
+def sample_around(*arguments, **keywords):
+    part, ids = sample(*arguments, **keywords)
+    return part, ids["node"]
 
 
 def members(graph, names):

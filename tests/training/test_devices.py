@@ -8,10 +8,10 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 import sheafdgl as sd
-from sheafdgl.training.batches import Batches
+from sheafdgl.recipe import TrainingSettings
+from sheafdgl.tasks.batches import Batches
 from sheafdgl.training.devices import choose_device
-from sheafdgl.training.loop import step
-from sheafdgl.training.settings import BatchSettings
+from sheafdgl.training.steps import step
 from tests.test_model import EVERY_PART, build, example
 
 gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -21,10 +21,13 @@ LINEAR_PATH = [settings for settings in EVERY_PART if settings not in NONLINEAR]
 
 def prepare_step(device, precision="float32", dropout=0.5, **settings):
     model, (graph, features) = build(dropout=dropout, **settings).to(device), example()
-    batches = Batches(graph, features, BatchSettings(precision=precision), device)
-    batch, labels = next(batches.over(torch.arange(6))), (torch.arange(10) % 3).to(device)
-    optimizer = torch.optim.SGD(model.parameters(), 0.01)
-    return lambda: step(model, optimizer, batches, batch, labels, group_lasso=0.1)
+    settings = TrainingSettings(precision=precision, group_lasso=0.1)
+    batches = Batches(graph, features, settings, device, labels=torch.arange(10) % 3)
+    batch, optimizer = (
+        next(batches.over(torch.arange(6))),
+        torch.optim.SGD(model.parameters(), 0.01),
+    )
+    return lambda: step(model, optimizer, batch, torch.nn.functional.cross_entropy, settings)
 
 
 class OneDevice(TorchDispatchMode):

@@ -6,12 +6,12 @@ from torch import nn
 
 import sheafdgl as sd
 from sheafdgl.plugin_system.catalog import Catalog
+from sheafdgl.recipe import TrainingSettings
 from sheafdgl.registry.registry import bundled
 from sheafdgl.registry.resolve import resolve
 from sheafdgl.training.averaging import WeightAverage
-from sheafdgl.training.consistency import disagreement, strength
-from sheafdgl.training.loop import train
-from sheafdgl.training.metrics import Scores, score
+from sheafdgl.training.loop import Trained, train
+from sheafdgl.training.steps import make_optimizer, make_schedule
 
 DATA = sd.load_dataset("synthetic", nodes=400, hyperedges=200, size=6, alpha=1, features=8)
 SPLIT = sd.random_split(DATA.labels)
@@ -21,23 +21,16 @@ REGULARISED = {"consistency": 0.5, "weight_averaging": 0.7, "incidence_dropout":
 def trained(data=DATA, debug=False, **settings):
     settings = {"epochs": 8, "stalk": 2, "channels": 8, "dropout": 0.1} | settings
     config = resolve(bundled().model("sheaf-hypergnn").with_settings(settings, "test"), Catalog())
-    return train(
-        config, Catalog(), data, SPLIT.train, SPLIT.valid, 0, torch.device("cpu"), debug=debug
-    )
-
-
-def test_scores():
-    scores = score(torch.eye(4)[[0, 0, 1, 1]], torch.tensor([0, 0, 0, 2]))
-    assert (scores.accuracy, scores.macro_f1) == pytest.approx((0.5, 0.8 / 3))
+    return train(config, Catalog(), data, SPLIT, 0, torch.device("cpu"), debug=debug)
 
 
 @pytest.mark.parametrize(("extras", "floor"), [({}, 0.8), (REGULARISED, 0.7)], ids=str)
 @pytest.mark.parametrize("batch_size", [0, 64])
 def test_it_learns_and_keeps_the_best_epoch(batch_size, extras, floor):
     result = trained(epochs=25, lr=0.03, batch_size=batch_size, **extras)
-    again = score(result.logits(SPLIT.valid), DATA.labels[SPLIT.valid])
-    assert (again.accuracy, again.loss) == (result.best.valid_accuracy, result.best.valid_loss)
-    assert again.accuracy == max(epoch.valid_accuracy for epoch in result.history) > floor
+    loss, metrics = result.evaluate("valid")
+    assert (metrics["accuracy"], loss) == (result.best.score, result.best.valid_loss)
+    assert result.best.score == max(epoch.metrics["accuracy"] for epoch in result.history) > floor
 
 
 @pytest.mark.parametrize("extras", [{}, REGULARISED], ids=str)
@@ -65,23 +58,94 @@ def test_test_labels_play_no_part_and_validation_labels_do_not_train(settings):
     assert [epoch.train_loss for epoch in other] == [epoch.train_loss for epoch in history]
 
 
+def first_step(**settings):
+    """How far each weight moves in one step, the gradient that moved it, and where it began."""
+    before, after = (trained(epochs=1, dropout=0.0, **settings | lr) for lr in ({"lr": 1e-30}, {}))
+    pairs = list(zip(before.model.parameters(), after.model.parameters(), strict=True))
+    return (
+        torch.cat([(new - old).detach().flatten() for old, new in pairs]),
+        torch.cat([old.grad.flatten() for old, _ in pairs]),
+        torch.cat([old.detach().flatten() for old, _ in pairs]),
+    )
+
+
 @pytest.mark.parametrize(
-    ("base", "change"),
+    ("settings", "expected"),
     [
-        ({}, {"lr": 0.1}),
-        ({}, {"weight_decay": 0.1}),
-        *(({"batch_size": n}, {key: REGULARISED[key]}) for key in REGULARISED for n in (0, 100)),
-        ({}, {"precision": "bfloat16"}),
-        ({}, {"batch_size": 100}),
-        *(
-            ({"batch_size": 100}, {f"sampling.{key}": 2})
-            for key in ("hops", "hyperedges", "members")
+        ({"lr": 0.1}, lambda g, w: -0.1 * g / (g.abs() + 1e-8)),
+        ({"weight_decay": 1e9}, lambda g, w: -0.01 * w.sign()),
+        ({"optimizer": "sgd", "weight_decay": 0.5}, lambda g, w: -0.01 * (g + 0.5 * w)),
+        (
+            {"optimizer": "adamw", "weight_decay": 9.0},
+            lambda g, w: -0.01 * (g / (g.abs() + 1e-8) + 9 * w),
         ),
+        ({"optimizer": "rmsprop"}, lambda g, w: -0.01 * g / (0.1 * g.abs() + 1e-8)),
+        ({"optimizer": "sgd", "lr": 50.0, "clip_norm": 1e-3}, lambda g, w: -0.05 * g / g.norm()),
     ],
-    ids=str,
+    ids=["lr", "weight_decay", "sgd", "adamw", "rmsprop", "clip_norm"],
 )
-def test_each_setting_changes_the_training(base, change):
-    assert trained(epochs=2, **base).history != trained(epochs=2, **base, **change).history
+def test_the_first_step_is_the_optimisers(settings, expected):
+    moved, gradient, weights = first_step(**settings)
+    torch.testing.assert_close(moved, expected(gradient, weights), atol=1e-5, rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("scheduler", "rates"),
+    [
+        ("none", {4: 1, 12: 1}),
+        ("cosine", {4: 0.75, 12: 0}),
+        ("step", {4: 0.5, 12: 1 / 16}),
+        ("plateau", {11: 1, 12: 0.5}),
+    ],
+)
+def test_schedules(scheduler, rates):
+    settings = TrainingSettings(lr=1.0, epochs=12, scheduler=scheduler)
+    optimizer = make_optimizer(nn.Linear(1, 1), settings)
+    schedule, seen = make_schedule(optimizer, settings), {}
+    for epoch in range(1, 13):
+        optimizer.step()
+        schedule(1.0)
+        seen[epoch] = optimizer.param_groups[0]["lr"]
+    assert {epoch: seen[epoch] for epoch in rates} == pytest.approx(rates)
+
+
+def test_the_loop_follows_its_schedule():
+    plain, cosine = (trained(epochs=2, scheduler=name).history for name in ("none", "cosine"))
+    gains = [history[0].valid_loss - history[1].valid_loss for history in (plain, cosine)]
+    assert plain[0] == cosine[0]
+    assert gains[1] == pytest.approx(gains[0] / 2, rel=0.2)
+
+
+def test_bfloat16_is_used_and_close():
+    full, half = (trained(epochs=1, precision=p).best.train_loss for p in ("float32", "bfloat16"))
+    assert full != half == pytest.approx(full, rel=0.02)
+
+
+def test_batches_keep_to_their_size_and_reach():
+    def batches(**reach):
+        reach = {"hops": 1, "hyperedges": 1, "members": 1} | reach
+        return list(trained(epochs=1, batch_size=3, sampling=reach).deal("train"))
+
+    def most_nodes(**reach):
+        return max(batch.graph.num_nodes for batch in batches(**reach))
+
+    assert torch.equal(torch.cat([batch.targets for batch in batches()]).sort().values, SPLIT.train)
+    assert {len(batch.rows) for batch in batches()} == {3, 2}
+    sizes = [most_nodes(**reach) for reach in ({}, {"hops": 2}, {"hyperedges": 2}, {"members": 2})]
+    assert sizes == [6, 9, 9, 9]
+
+
+@pytest.mark.parametrize("batch_size", [0, 200])
+def test_consistency_joins_the_loss_from_the_second_epoch(batch_size):
+    plain, pulled = (
+        [
+            epoch.train_loss
+            for epoch in trained(epochs=4, batch_size=batch_size, consistency=c).history
+        ]
+        for c in (0.0, 1.0)
+    )
+    assert pulled[0] == plain[0]
+    assert pulled[1] - plain[1] == pytest.approx(math.log(2) / 2, rel=0.1)  # guesses are still even
 
 
 def test_group_lasso_switches_off_noise():
@@ -109,15 +173,6 @@ def test_the_average_is_plain_at_first_and_then_exponential():
             seen.append(model.weight.item())
         assert model.weight.item() == value
     assert seen == pytest.approx([4, 6, 4, 4, 6])
-
-
-def test_consistency_pulls_the_unlabelled_nodes_towards_a_sharpened_guess():
-    logits = torch.tensor([[9.0, 1], [0.2, 0.8], [0.5, 0.5]]).log()
-    guesses = torch.tensor([[1.0, 9], [1, 3], [1, 1]]).log()  # squared, 1 : 3 becomes 0.1 and 0.9
-    expected = -(0.1 * math.log(0.2) + 0.9 * math.log(0.8) + math.log(0.5)) / 2
-    assert disagreement(logits, guesses, torch.tensor([0])).item() == pytest.approx(expected)
-    assert disagreement(logits, guesses, torch.arange(3)) == 0
-    assert [strength(2, epoch, 4) for epoch in (1, 2, 3, 4)] == [0, 1, 2, 2]
 
 
 def test_a_batch_that_holds_everything_guesses_as_the_full_batch_does():
@@ -197,7 +252,8 @@ def test_a_hypergraph_with_no_nodes_cannot_be_trained_on():
 def test_batches_with_a_hop_for_each_layer_predict_as_the_whole_hypergraph_does(layers):
     result = trained(layers=layers, batch_size=16, sampling={"hops": layers}, epochs=1)
     whole = result.model(DATA.graph, DATA.features)
-    torch.testing.assert_close(result.logits(SPLIT.test.flip(0)), whole[SPLIT.test.flip(0)])
+    for batch in result.deal("test"):
+        torch.testing.assert_close(batch.outputs(result.model)[batch.rows], whole[batch.targets])
 
 
 def test_batches_do_not_give_away_labels_through_the_order_of_the_nodes():
@@ -206,13 +262,18 @@ def test_batches_do_not_give_away_labels_through_the_order_of_the_nodes():
         "synthetic", nodes=400, hyperedges=1, size=400, alpha=200, separation=0.5
     )
     result = trained(data, maps="trivial", batch_size=25, sampling={"members": 2}, epochs=15)
-    assert result.best.valid_accuracy < 0.8
+    assert result.best.score < 0.8
 
 
 @pytest.mark.parametrize(("select_by", "best"), [("accuracy", 3), ("macro-f1", 2)])
 def test_the_chosen_score_picks_the_epoch_and_the_loss_breaks_ties(select_by, best, monkeypatch):
-    scores = iter([Scores(0.5, 0.9, 0.4), Scores(0.6, 0.8, 0.7), Scores(0.4, 0.9, 0.5)])
-    monkeypatch.setattr("sheafdgl.training.loop.score", lambda *_: next(scores))
+    scores = iter([(0.5, 0.9, 0.4), (0.6, 0.8, 0.7), (0.4, 0.9, 0.5)])
+
+    def evaluate(*_):
+        loss, accuracy, f1 = next(scores)
+        return loss, {"accuracy": accuracy, "macro-f1": f1}
+
+    monkeypatch.setattr(Trained, "evaluate", evaluate)
     assert trained(epochs=3, select_by=select_by).best.epoch == best
 
 

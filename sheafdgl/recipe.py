@@ -6,6 +6,8 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from sheafdgl.settings import ModelSettings, Rate, Strict
 
+SOME_TASKS = ("class_weight", "label_smoothing", "consistency", "known_labels")  # see Task.settings
+
 
 class Sampling(Strict):
     """How far a mini-batch reaches from its target nodes."""
@@ -25,13 +27,20 @@ class BatchSettings(Strict):
 
 class TrainingSettings(BatchSettings):
     epochs: PositiveInt = 100
+    optimizer: Literal["adam", "adamw", "sgd", "rmsprop"] = "adam"
+    scheduler: Literal["none", "cosine", "step", "plateau"] = "none"
+    clip_norm: NonNegativeFloat = 0.0  # 0 never clips
+    class_weight: Literal["balanced"] | list[NonNegativeFloat] | None = None
+    label_smoothing: Rate = 0.0
+    known_labels: bool = False
+    position_features: NonNegativeInt = 16
     lr: PositiveFloat = 0.01
     weight_decay: NonNegativeFloat = 0.0
     group_lasso: NonNegativeFloat = 0.0
     consistency: NonNegativeFloat = 0.0
     weight_averaging: Rate = 0.0  # the share of the average that each step keeps
     patience: NonNegativeInt = 0  # 0 never stops early
-    select_by: Literal["accuracy", "macro-f1"] = "accuracy"
+    select_by: str = "accuracy"  # the name of one of the task's metrics
 
 
 class Recipe(TrainingSettings, ModelSettings):

@@ -1,0 +1,163 @@
+"""From a backbone's embedding to outputs, for each level at which a label can sit."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from sheafdgl.hypergraph import Hypergraph
+from sheafdgl.nn.layers import MLP, Dropout, Linear
+from sheafdgl.protocols import Dims
+from sheafdgl.sheaves.sheaf import Sheaf
+
+_SIZE_COLUMNS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Embedding:
+    """What a task's head is given.
+
+    Args:
+        graph: The model's input, without its self-loops and incidence dropout.
+        x: [N,d,f], the backbone's output.
+        hyperedges: [E,d,f], the backbone's state for each hyperedge, if it keeps one.
+        sheaf: Gives the head's own sheaf on any hypergraph of these nodes, not normalised. Its
+            maps are learnt only if the head sets `uses_sheaf = True`.
+
+    Example:
+        >>> def forward(self, embedding):
+        ...     pooled = embedding.sheaf(embedding.graph).restrict(embedding.x)
+        ...     return self.linear(pooled.flatten(1))
+    """
+
+    graph: Hypergraph
+    x: Tensor
+    hyperedges: Tensor | None
+    sheaf: Callable[[Hypergraph], Sheaf]
+
+
+class NodeHead(nn.Sequential):
+    """A linear map of x_v, plus one of what known labels say."""
+
+    def __init__(self, dims: Dims) -> None:
+        super().__init__(Dropout(dims.dropout), Linear(dims.hidden, dims.outputs))
+        if dims.known_features:
+            self.known = nn.Linear(dims.known_features, dims.outputs, bias=False)
+
+    def forward(self, embedding: Embedding | Tensor, known: Tensor | None = None) -> Tensor:
+        x = embedding if isinstance(embedding, Tensor) else embedding.x.flatten(1)
+        out = self[1](self[0](x))
+        return out if known is None else out + self.known(known)
+
+
+class _Pooling(nn.Module):
+    """A vector for each hyperedge: of its members' mean F x, their spread about it, and its size.
+
+    The members' own mean, the backbone's state and the hyperedge's features are added.
+    """
+
+    uses_sheaf = True
+
+    def __init__(self, dims: Dims) -> None:
+        super().__init__()
+        c, given = dims.hidden, dims.hyperedge_in_features
+        self.from_members = Linear(3 * c + _SIZE_COLUMNS, c)
+        self.from_features = Linear(given, c, bias=False) if given else None
+
+    def pool(self, embedding: Embedding, graph: Hypergraph) -> tuple[Tensor, Tensor]:
+        """That vector [E,c], and each member's F x less its hyperedge's mean [I,c]."""
+        stalks = embedding.sheaf(graph).stalks(embedding.x).flatten(1)
+        mean = graph.mean(stalks)
+        gaps = stalks - graph.spread(mean)
+        spread = (graph.mean(gaps.square()) + 1e-4).sqrt()
+        plain = graph.member_mean(embedding.x.flatten(1))
+        size = graph.hyperedge_size.clamp(min=1).to(mean.dtype)
+        sizes = torch.stack([size.log(), 2 / size, (size == 2).to(size.dtype)], dim=1)
+        pooled = self.from_members(torch.cat([mean, spread, plain, sizes], dim=1))
+        if graph is embedding.graph and embedding.hyperedges is not None:
+            pooled = pooled + embedding.hyperedges.flatten(1)
+        if self.from_features and graph.hyperedge_features is not None:
+            pooled = pooled + self.from_features(graph.hyperedge_features.to(mean.dtype))
+        return pooled, gaps
+
+
+def _last(dims: Dims) -> nn.Module:
+    return nn.Sequential(nn.ReLU(), Dropout(dims.dropout), Linear(dims.hidden, dims.outputs))
+
+
+class HyperedgeHead(_Pooling):
+    """For each hyperedge, or for each of some `candidates`, which carry no messages."""
+
+    def __init__(self, dims: Dims) -> None:
+        super().__init__(dims)
+        self.last = _last(dims)
+        if dims.known_features:  # each member has a vote, and a learnt say
+            self.votes = MLP(dims.known_features, 2 * dims.outputs, hidden=dims.hidden)
+
+    def forward(
+        self,
+        embedding: Embedding,
+        known: Tensor | None = None,
+        candidates: Hypergraph | None = None,
+    ) -> Tensor:
+        graph = embedding.graph if candidates is None else candidates
+        out = self.last(self.pool(embedding, graph)[0])
+        if known is None:
+            return out
+        votes, say = self.votes(known).chunk(2, dim=1)
+        return out + graph.sum(votes * graph.softmax(say))
+
+
+class IncidenceHead(_Pooling):
+    """From x_v, its hyperedge's pool, and F x − that pool. Members are then compared once more."""
+
+    def __init__(self, dims: Dims) -> None:
+        super().__init__(dims)
+        c, known = dims.hidden, dims.known_features
+        self.from_node, self.from_gap = Linear(c, c, bias=False), Linear(c, c, bias=False)
+        self.from_known = Linear(known, c, bias=False) if known else None
+        self.from_self, self.from_fellows = Linear(c, c), Linear(2 * c, c, bias=False)
+        self.last = _last(dims)
+
+    def forward(self, embedding: Embedding, known: Tensor | None = None) -> Tensor:
+        graph = embedding.graph
+        pooled, gaps = self.pool(embedding, graph)
+        own = graph.spread(self.from_node(embedding.x.flatten(1)), per="node")
+        z = own + graph.spread(pooled) + self.from_gap(gaps)
+        z = (z + self.from_known(known) if self.from_known else z).relu()
+        fellows = self.from_fellows(torch.cat([graph.mean(z), pooled.relu()], dim=1))
+        return self.last(self.from_self(z) + graph.spread(fellows))
+
+
+class HypergraphHead(_Pooling):
+    """From the mean and the largest of each channel over the nodes and the hyperedges."""
+
+    def __init__(self, dims: Dims) -> None:
+        super().__init__(dims)
+        self.combine, self.last = Linear(4 * dims.hidden + 2, dims.hidden), _last(dims)
+
+    def forward(self, embedding: Embedding) -> Tensor:
+        graph, columns = embedding.graph, []
+        for rows, owner in (
+            (embedding.x.flatten(1), graph.node_batch),
+            (self.pool(embedding, graph)[0].relu(), graph.hyperedge_batch),
+        ):
+            blank = rows.new_zeros(graph.num_graphs, rows.shape[1])
+            count = blank[:, :1].index_add(0, owner, torch.ones_like(rows[:, :1]))
+            index = owner.unsqueeze(1).expand_as(rows)
+            largest = blank.scatter_reduce(0, index, rows, "amax", include_self=False)
+            columns += [
+                blank.index_add(0, owner, rows) / count.clamp(min=1),
+                largest,
+                count.log1p(),
+            ]
+        return self.last(self.combine(torch.cat(columns, dim=1)))
+
+
+HEADS: dict[str, Callable[[Dims], nn.Module]] = {
+    "node": NodeHead,
+    "hyperedge": HyperedgeHead,
+    "incidence": IncidenceHead,
+    "hypergraph": HypergraphHead,
+}

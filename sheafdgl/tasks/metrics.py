@@ -1,0 +1,86 @@
+"""Metrics, declared here and computed by scikit-learn. This module imports neither it nor torch."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A score of predictions against labels.
+
+    Args:
+        name: For `select_by` and for results.
+        compute: (labels, predictions) → a number, or NaN where it is undefined. Both are NumPy
+            arrays with a row for each target, and the predictions are those of `Task.predict`.
+        lower_is_better: As for an error.
+        is_share: Whether it lies between 0 and 1, and is shown in percent.
+        every_epoch: Whether a run's history has it even when it is not the one selected by.
+
+    Example:
+        >>> worst = Metric("worst", lambda y, p: abs(y - p).max(), lower_is_better=True)
+    """
+
+    name: str
+    compute: Callable[[Any, Any], float]
+    lower_is_better: bool = False
+    is_share: bool = False
+    every_epoch: bool = False
+
+
+def _library() -> Any:
+    from sklearn import metrics
+
+    return metrics
+
+
+def _decisions(labels: Any, probabilities: Any) -> Any:
+    """The likeliest class, or else each tag that is likelier than not."""
+    return probabilities.argmax(1) if labels.ndim == 1 else probabilities >= 0.5
+
+
+def _macro_f1(labels: Any, probabilities: Any) -> float:
+    decisions = _decisions(labels, probabilities)
+    if labels.shape[1:] == (1,):  # the library would take one tag for two classes
+        return _library().f1_score(labels, decisions, zero_division=0)
+    return _library().f1_score(labels, decisions, average="macro", zero_division=0)
+
+
+def _ranking(function: str) -> Callable[[Any, Any], float]:
+    """The mean over the classes or tags that some targets have and some lack.
+
+    Of two classes, the second alone counts.
+    """
+
+    def compute(labels: Any, scores: Any) -> float:
+        columns = range(scores.shape[1])
+        if labels.ndim == 1:
+            labels, columns = labels[:, None] == columns, columns[len(columns) == 2 :]
+        mixed = [k for k in columns if 0 < labels[:, k].sum() < len(labels)]
+        values = [getattr(_library(), function)(labels[:, k], scores[:, k]) for k in mixed]
+        return sum(values) / len(values) if values else float("nan")
+
+    return compute
+
+
+def _r2(labels: Any, values: Any) -> float:
+    return _library().r2_score(labels, values) if len(labels) > 1 else float("nan")
+
+
+METRICS = {
+    metric.name: metric
+    for metric in (
+        Metric(
+            "accuracy",
+            lambda y, p: _library().accuracy_score(y, _decisions(y, p)),
+            is_share=True,
+            every_epoch=True,
+        ),
+        Metric("macro-f1", _macro_f1, is_share=True, every_epoch=True),
+        Metric("auroc", _ranking("roc_auc_score"), is_share=True),
+        Metric("average-precision", _ranking("average_precision_score"), is_share=True),
+        Metric("mae", lambda y, p: _library().mean_absolute_error(y, p), lower_is_better=True),
+        Metric("rmse", lambda y, p: _library().root_mean_squared_error(y, p), lower_is_better=True),
+        Metric("r2", _r2),
+    )
+}

@@ -1,0 +1,51 @@
+import math
+
+import pytest
+import torch
+
+import sheafdgl as sd
+from sheafdgl.recipe import TrainingSettings
+
+LOGITS = torch.tensor([[0.8, 0.2], [0.8, 0.2], [0.8, 0.2], [0.4, 0.6]]).log()
+CLASSES = torch.tensor([0, 0, 0, 1])
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({}, 0.8**0.75 * 0.6**0.25),
+        ({"class_weight": "balanced"}, (0.8 * 0.6) ** 0.5),
+        ({"class_weight": [1.0, 9.0]}, 0.8**0.25 * 0.6**0.75),
+        ({"label_smoothing": 0.2}, (0.8**0.9 * 0.2**0.1) ** 0.75 * (0.6**0.9 * 0.4**0.1) ** 0.25),
+    ],
+    ids=str,
+)
+def test_class_weights_and_smoothing(settings, expected):
+    loss = sd.create("task", "node-classification").loss(CLASSES, TrainingSettings(**settings))
+    assert loss(LOGITS, CLASSES).item() == pytest.approx(-math.log(expected))
+
+
+def test_a_rare_tag_is_weighted_up():
+    tags, task = CLASSES[:, None].float(), sd.create("task", "node-multilabel")
+    loss = task.loss(tags, TrainingSettings(class_weight="balanced"))
+    assert loss(torch.zeros(4, 1), tags).item() == pytest.approx(1.5 * math.log(2))
+    with pytest.raises(sd.ConfigError, match="2 weights for 1"):
+        task.loss(tags, TrainingSettings(class_weight=[1.0, 2.0]))
+
+
+def test_consistency_pulls_towards_a_sharpened_guess():
+    outputs, guesses = torch.tensor([[0.2, 0.8]]).log(), torch.tensor([[1.0, 3]]).log()
+    pull = sd.create("task", "node-classification").disagreement(outputs, guesses)
+    assert pull.item() == pytest.approx(-(0.1 * math.log(0.2) + 0.9 * math.log(0.8)))
+
+
+def test_metrics():
+    task = sd.create("task", "node-classification")
+    scores = task.score(torch.eye(4)[[0, 0, 1, 1]], torch.tensor([0, 0, 0, 2]))
+    assert (scores["accuracy"], scores["macro-f1"]) == pytest.approx((0.5, 0.8 / 3))
+    ranked = torch.tensor([[0, 0.1], [0, 0.4], [0, 0.3], [0, 0.9]])
+    scores = task.score(ranked, torch.tensor([0, 0, 1, 1]))
+    assert (scores["auroc"], scores["average-precision"]) == pytest.approx((0.75, 5 / 6))
+    assert "auroc" not in task.score(ranked, torch.zeros(4, dtype=torch.long))
+    scores = sd.create("task", "node-regression").score(torch.zeros(2, 1), torch.tensor([1.0, 7]))
+    assert scores == pytest.approx({"rmse": 5, "mae": 4, "r2": 1 - 50 / 18})

@@ -1,0 +1,87 @@
+import random
+from itertools import combinations
+
+import numpy as np
+import pytest
+import torch
+
+import sheafdgl as sd
+from sheafdgl.recipe import Recipe
+from sheafdgl_plugins.tasks.negatives import Negatives
+from tests.plugins.tasks.test_composed import trained
+
+GENERATOR = np.random.default_rng(0)
+GROUPS = list(
+    {
+        frozenset((10 * (e % 12) + GENERATOR.choice(10, 2 + e % 5 % 3, replace=False)).tolist()): 0
+        for e in range(260)
+    }
+)
+DATA = sd.Dataset(sd.Hypergraph.from_hyperedges(GROUPS), torch.eye(12).repeat_interleave(10, 0))
+PAIRS = {frozenset(pair) for members in GROUPS for pair in combinations(members, 2)}
+
+
+def sets(graph):
+    return [
+        frozenset(graph.node[graph.hyperedge == e].tolist()) for e in range(graph.num_hyperedges)
+    ]
+
+
+def dealer(data=DATA, **options):
+    task = sd.create("task", "hyperedge-prediction", **options)
+    split = task.split(data, 0, 0.6, 0.2)
+    return split, task.batches(data, split, Recipe(backbone={"name": ""}), 0, torch.device("cpu"))
+
+
+def test_only_training_hyperedges_carry_messages_and_never_their_own():
+    split, deal = dealer(sd.Dataset(DATA.graph, None))
+    visible = {GROUPS[e] for e in split.train}
+    assert len(visible) == int(0.6 * len(GROUPS))
+    assert frozenset().union(*visible) == frozenset().union(*GROUPS)
+    for part in ("train", "train", "valid", "test"):
+        (batch,) = deal(part)
+        candidates = sets(batch.extras["candidates"])
+        real = {members for members, k in zip(candidates, batch.labels, strict=True) if k < 0}
+        assert set(sets(batch.graph)) == visible - real
+        assert (
+            real < visible if part == "train" else real == {GROUPS[e] for e in getattr(split, part)}
+        )
+        assert torch.equal(batch.features, sd.structural_features(batch.graph))
+
+
+@pytest.mark.parametrize("matched", [False, True])
+def test_each_sampler_keeps_to_its_definition(matched):
+    negatives = Negatives(GROUPS, random.Random(0))
+    drawn = {name: negatives.draw(name, GROUPS, matched) for name in ("sns", "mns", "cns", "mix")}
+    for name, found in drawn.items():
+        assert len(found) == len(GROUPS)
+        assert not set(found) & set(GROUPS)
+        if matched:
+            assert list(map(len, found)) == list(map(len, GROUPS))
+        elif name in ("sns", "mns"):
+            assert set(map(len, found)) == {3, 4}
+
+    def links(members):
+        return sum(frozenset(pair) in PAIRS for pair in combinations(members, 2))
+
+    assert np.mean([links(members) > 0 for members in drawn["sns"]]) < 0.4
+    assert all(links(members) >= len(members) - 1 for members in drawn["mns"])
+    for members in drawn["cns"]:
+        assert links(members) == len(members) * (len(members) - 1) // 2
+        assert any(len(members & known) + 1 == len(members) == len(known) for known in GROUPS)
+
+
+def test_a_sampler_with_nothing_to_give_is_left_out():
+    apart = [frozenset(range(k, k + 3)) for k in range(0, 30, 3)]
+    negatives = Negatives(apart, random.Random(0))
+    assert [len(negatives.draw(name, apart, False)) for name in ("sns", "mns", "cns")] == [10, 0, 0]
+
+
+def test_it_finds_missing_groups():
+    split, _ = dealer()
+    run = trained(DATA, split, task={"name": "hyperedge-prediction", "size_matched": True})
+    scores = run.evaluate("test")[1]
+    assert scores["auroc-sns"] > 0.85
+    assert scores["auroc"] == pytest.approx(
+        np.mean([scores[f"auroc-{name}"] for name in ("sns", "mns", "cns", "mix")])
+    )
