@@ -1,6 +1,7 @@
 """What `sheafdgl data` works on: a user's files, or a dataset by its name."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from sheafdgl.data.dataset import Dataset
 from sheafdgl.data.loading import load_from
-from sheafdgl.errors import ConfigError, DataError, suggest
+from sheafdgl.errors import ConfigError, DataError, suggest, warn
 from sheafdgl.io.converting import write
 from sheafdgl.io.reading import read
 from sheafdgl.io.summary import summarize
@@ -50,16 +51,36 @@ def _open(
 
 
 def _as_tables(data: Tables | Dataset) -> Tables:
-    """A dataset's nodes get the columns label, split (its first) and features_0, features_1, …"""
+    """A dataset's nodes get the columns features_0, …, and its labelled items label and split."""
     if isinstance(data, Tables):
         return data
-    names = [*(data.class_names or range(data.num_classes)), None]  # −1 takes the last
-    columns: dict[str, Any] = {"label": [names[label] for label in data.labels.tolist()]}
-    if data.splits:
-        columns["split"] = np.full(data.graph.num_nodes, None)
-        for part, nodes in data.splits[0]._asdict().items():
-            columns["split"][nodes.numpy()] = part
-    matrix = data.features.to_dense().numpy()
-    columns |= {f"features_{k}": values for k, values in enumerate(matrix.T)}
+    matrix = () if data.features is None else data.features.to_dense().numpy().T
+    columns = {f"features_{k}": values for k, values in enumerate(matrix)}
     nodes = Table.of(columns, "the dataset", np.arange(data.graph.num_nodes), "node")
-    return Tables.of(data.graph, "the dataset", nodes=nodes)
+    tables = Tables.of(data.graph, "the dataset", nodes=nodes)
+    if data.level == "hypergraph":
+        warn(
+            "A file holds one hypergraph, so the collection is joined and its labels are left out."
+        )
+        return tables
+    table = getattr(tables, f"{data.level}s")
+    labelled = Table.of(_label_columns(data) | table.arrays, table.source, table.rows, table.unit)
+    return replace(tables, **{f"{data.level}s": labelled})  # type: ignore[arg-type]
+
+
+def _label_columns(data: Dataset) -> dict[str, Any]:
+    """Several values in a label become label_0, label_1, … The split is the first one."""
+    labels = data.labels.numpy()
+    if data.objective == "classification":
+        columns = {
+            "label": np.array([*(data.class_names or range(data.num_classes)), None])[labels]
+        }
+    elif data.num_classes == 1:
+        columns = {"label": labels.ravel()}
+    else:
+        columns = {f"label_{k}": values for k, values in enumerate(labels.T)}
+    if data.splits:
+        columns["split"] = np.full(len(labels), None)
+        for part, items in data.splits[0]._asdict().items():
+            columns["split"][items.numpy()] = part
+    return columns

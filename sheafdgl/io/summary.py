@@ -21,8 +21,9 @@ def summarize(data: Tables | Dataset, label: str | None = None) -> dict[str, Any
     if isinstance(data, Dataset):
         if label is not None:
             raise ConfigError("--label is for files. A dataset has its own labels.")
-        names = data.class_names or tuple(map(str, range(data.num_classes)))
-        labels = _labelling(graph, data.labels.numpy(), names)
+        if data.task == "node-classification":
+            names = data.class_names or tuple(map(str, range(data.num_classes)))
+            labels = _labelling(graph, data.labels.numpy(), names)
         matrices = data.features, graph.hyperedge_features, graph.incidence_features
         widths = [0 if matrix is None else matrix.shape[1] for matrix in matrices]
     else:
@@ -32,6 +33,7 @@ def summarize(data: Tables | Dataset, label: str | None = None) -> dict[str, Any
             labels = _labelling(graph, codes.numpy(), names)
             widths[0] -= 1
     size, degree = graph.hyperedge_size.numpy(), graph.node_degree.numpy()
+    role = np.asarray(graph.role)
     isolated, empty = int((degree == 0).sum()), int((size == 0).sum())
     return {
         "nodes": graph.num_nodes,
@@ -46,9 +48,7 @@ def summarize(data: Tables | Dataset, label: str | None = None) -> dict[str, Any
         "node_attributes": widths[0],
         "hyperedge_attributes": widths[1],
         "incidence_attributes": widths[2],
-        "roles": {
-            role: int((graph.role == k).sum()) for k, role in enumerate(graph.role_names or ())
-        },
+        "roles": {name: int(np.sum(role == k)) for k, name in enumerate(graph.role_names or ())},
         "hyperedge_size": _distribution(size),
         "node_degree": _distribution(degree),
         "labels": labels,
@@ -60,7 +60,7 @@ def _distribution(values: np.ndarray) -> dict[str, Any]:
     tops = [0, *(2**k for k in range(int(values.max(initial=0)).bit_length() + 1))]
     names = ["0", "1", "2", *(f"{top // 2 + 1}-{top}" for top in tops[3:])]
     counts = np.bincount(np.searchsorted(tops, values)).tolist()
-    measures = {"min": np.min, "median": np.median, "mean": np.mean, "max": np.max}
+    measures: dict[str, Any] = {"min": np.min, "median": np.median, "mean": np.mean, "max": np.max}
     figures = {name: of(values).item() if len(values) else 0 for name, of in measures.items()}
     return figures | {"histogram": {name: n for name, n in zip(names, counts, strict=False) if n}}
 

@@ -142,7 +142,7 @@ def renumbered(tables: Tables, nodes: np.ndarray, hyperedges: np.ndarray) -> dic
         numbers[old] = np.arange(len(old))
         return numbers
 
-    def names(codes: Tensor | None, known: Any, rows: np.ndarray) -> Any:
+    def names(codes: Any, known: Any, rows: np.ndarray) -> Any:
         return known and pd.Categorical.from_codes(np.append(codes, -1)[rows], known)
 
     old = tables.graph

@@ -37,8 +37,8 @@ def parse(
         ) from error
     top = _as_rows(grid[: headers.TOP])
     start = headers.find_header(top, expected, source)
-    columns = np.where(grid == "", None, grid)[start + 1 :].T.tolist()
-    return headers.table(top[start], columns, source, start)
+    grid[grid == ""] = None
+    return headers.table(top[start], grid[start + 1 :].T.tolist(), source, start)
 
 
 def _as_rows(grid: np.ndarray) -> list[list[str]]:

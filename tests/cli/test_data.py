@@ -144,6 +144,24 @@ def test_a_dataset_converts_to_tables(cli):
     assert info(cli, "g.csv", "--nodes", "n.csv") == info(cli, "karate")
 
 
+@pytest.mark.parametrize(
+    ("level", "objective", "labels", "expected"),
+    [
+        ("hyperedge", "classification", [1, -1], {"label": ["1", None]}),
+        ("incidence", "regression", [0.5, 2, 3], {"label": ["0.5", "2", "3"]}),
+        ("node", "multilabel", [[1, 0], [1, 1]], {"label_0": ["1", "1"], "label_1": ["0", "1"]}),
+    ],
+)
+def test_a_datasets_labels_go_to_the_table_of_their_level(cli, level, objective, labels, expected):
+    graph = sd.Hypergraph.from_hyperedges([[0, 1], [1]])
+    data = sd.Dataset(graph, None, labels, level=level, objective=objective)
+    sd.register("dataset", "own", lambda: data)
+    assert info(cli, "own")["labels"] is None
+    assert cli("data", "convert", "own", "g.json").exit_code == 0
+    table = getattr(sd.io.read("g.json"), f"{level}s")
+    assert {name: table.text(name).to_pylist() for name in table.columns} == expected
+
+
 def test_fetch_fills_the_cache(cli, monkeypatch, tmp_path):
     checksum = hashlib.sha256(Path("groups.csv").read_bytes()).hexdigest()
     server = HTTPServer(

@@ -51,7 +51,7 @@ def from_grid(found: list[lines.Line], path: Path, transpose: bool) -> sd.io.Tab
     ]
     places = np.array([entry[:2] for entry in entries], np.int64).reshape(-1, 2).T
     values = lines.numbers([entry[2] for entry in entries], path, "weight").numbers("weight")
-    ids = names or range(len(body)), header or range(width)
+    ids: list[Sequence[object]] = [names or range(len(body)), header or range(width)]
     order = slice(None, None, -1 if transpose else 1)
     return sparse_matrices.from_entries(places[order], values, ids[order], path)
 

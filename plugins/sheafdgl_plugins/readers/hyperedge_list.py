@@ -42,7 +42,7 @@ class HyperedgeList(lines.LineReader):
         if not (names := _names(text, path)):
             return self._read_lines(list(lines.split(text, path, self.delimiter)), path)
         rows = dict(lines.filled(lines.split(_NAMED.sub(r"\2", text), path, self.delimiter)))
-        members = defaultdict(list)
+        members: dict[str, list[str]] = defaultdict(list)
         for number, name in names.items():
             members[name] += rows.get(number, [])
         return lines.from_members(list(members.values()), path, list(members))

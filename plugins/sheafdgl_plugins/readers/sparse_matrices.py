@@ -86,12 +86,12 @@ class Hgf:
         nodes, hyperedges = (lines.whole(cell, path, start, 0) for cell in header)
         if len(body) < hyperedges or any(cells for _, cells in body[hyperedges:]):
             raise sd.DataError(f"{path} must have a line for each of its {hyperedges} hyperedges.")
-        entries = [(k, *cell.partition("=")[::2]) for k, cells in body for cell in cells]
+        entries = [(k, cell.partition("=")) for k, cells in body for cell in cells]
         lines.UNUSED.check(nodes - len(entries), str(path))
-        node = [lines.whole(name, path, k, 1, nodes) - 1 for k, name, _ in entries]
-        places = np.array([node, [k - 2 for k, *_ in entries]], np.int64)
+        node = [lines.whole(name, path, k, 1, nodes) - 1 for k, (name, _, _) in entries]
+        places = np.array([node, [k - 2 for k, _ in entries]], np.int64)
         truth = {"true": "1", "false": "0"}
-        cells = [(k, truth.get(value.lower(), value or "1")) for k, _, value in entries]
+        cells = [(k, truth.get(value.lower(), value or "1")) for k, (_, _, value) in entries]
         values = lines.numbers(cells, path, "weight").numbers("weight")
         return from_entries(places, values, (range(1, nodes + 1), range(1, hyperedges + 1)), path)
 
