@@ -6,7 +6,7 @@ from scipy.sparse import csr_matrix
 
 import sheafdgl as sd
 from sheafdgl_plugins.datasets.pickles import read_pickle
-from sheafdgl_plugins.datasets.sources import fetch
+from sheafdgl_plugins.datasets.sources import published
 
 
 def cora(data_dir: Path | None) -> sd.Dataset:
@@ -35,14 +35,11 @@ def dblp_ca(data_dir: Path | None) -> sd.Dataset:
 
 
 def _load(name: str, data_dir: Path | None) -> sd.Dataset:
-    paths = [fetch(name, part, data_dir) for part in ("hypergraph", "features", "labels")]
-    hyperedges, features, labels = map(read_pickle, paths)
-    try:
+    with published(name, data_dir) as paths:
+        features, hyperedges, labels = map(read_pickle, paths)
         if isinstance(features, csr_matrix):
             features.check_format()  # SciPy would follow a bad index out of its arrays
             features = features.toarray()
         # The last nodes may be in no hyperedge, so the labels give their number.
         graph = sd.Hypergraph.from_hyperedges(hyperedges.values(), num_nodes=len(labels))
         return sd.Dataset(graph, features, labels)
-    except (AttributeError, TypeError, ValueError) as error:
-        raise sd.DataError(f"The files in {paths[0].parent} are not {name}'s: {error}") from error

@@ -1,4 +1,4 @@
-"""Reading the citation benchmarks' pickles without letting them run code."""
+"""Reading the benchmarks' pickles without letting them run code."""
 
 import io
 import pickle
