@@ -28,7 +28,8 @@ def ablations(cells: Sequence[Cell], down: str, across: str) -> Iterator[TextTab
     pooled = any(key.split(".")[0] == "dataset" for key in (down, across))
     groups = grouped(having, lambda cell: ("" if pooled else cell.column, cell.measure))
     for (dataset, measure), group in sorted(groups.items(), key=lambda item: natural(item[0][0])):
-        title = f"Test {measure.heading} by {down} and {across}{dataset and f', on {dataset}'}"
+        where = dataset and f" on {dataset}"
+        title = f"Test {measure.heading}{where}, by {down} (down) and {across} (across)"
         yield _pivot(title, {cell: settings[cell] for cell in group}, down, across)
 
 
@@ -52,7 +53,7 @@ def _pivot(title: str, settings: dict[Cell, dict[str, str]], down: str, across: 
     shown = {places_of[cell]: text for cell, text in score_texts(list(settings), rival).items()}
     rows = sorted(set(values(*side)), key=lambda row: list(map(natural, row)))
     columns = sorted(set(values(across)), key=lambda column: natural(column[0]))
-    caption = f"Across the top: {across}. {score_caption(list(settings))} The best mean is bold."
+    caption = f"{score_caption(list(settings))} The best mean is bold."
     explained = {*side, across, "dataset", *_NOT_SETTINGS}
     if others := [k for k in keys if k not in explained and len(set(values(k)) - {(MISSING,)}) > 1]:
         caption += f" These differ too: {', '.join(others)}."

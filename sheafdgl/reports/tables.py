@@ -60,9 +60,9 @@ def score_texts(cells: Sequence[Cell], rivalry: Callable[[Cell], str]) -> dict[C
 
 def score_caption(cells: Sequence[Cell]) -> str:
     counts = {len(cell.result.runs) for cell in cells}
+    runs = "n runs" if len(counts) > 1 else count(max(counts), "run")
     caption = (
-        f"Mean ± standard deviation over {'n runs' if len(counts) > 1 else count(*counts, 'run')}, "
-        "each at its best epoch on the validation data."
+        f"Mean ± standard deviation over {runs}, each at its best epoch on the validation data."
     )
     lower = sorted({cell.measure.title for cell in cells if cell.measure.lower_is_better})
     return caption + f" Lower is better for {' and '.join(lower)}." * bool(lower)

@@ -12,7 +12,6 @@ from pydantic import BaseModel, ValidationError, model_validator
 from sheafdgl import atomic
 from sheafdgl.errors import DataError
 from sheafdgl.formats import Format
-from sheafdgl.settings import describe
 
 MODELS = "models"  # the folder of saved models, beside the results
 _LONGEST_NAME = 200  # file systems allow 255 bytes
@@ -46,7 +45,10 @@ class Record(BaseModel):
         try:
             return cls.model_validate(cls.stored_as.upgrade(document, path))
         except ValidationError as error:
-            raise DataError(f"{path} is damaged: {describe(error)[:200]}") from None
+            fault = error.errors()[0]
+            place = "".join(f"{part}: " for part in fault["loc"])
+            reason = fault["msg"].removeprefix("Value error, ")
+            raise DataError(f"{path} is damaged: {place}{reason}.") from None
 
 
 def file_name(*parts: str) -> str:

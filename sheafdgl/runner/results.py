@@ -28,10 +28,10 @@ class Source(BaseModel):
 
 
 def _score(field: str) -> Any:
-    def score(run: "Run") -> float | None:
+    def score(run: Any) -> float | None:
         return run.scores.get(field)
 
-    return computed_field(property(score), return_type=float | None)
+    return computed_field(property(score))
 
 
 class Run(BaseModel):

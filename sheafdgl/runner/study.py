@@ -188,8 +188,9 @@ class Study:
 
     def _result(self, entry: Entry) -> Result:
         planned = entry.planned
+        named: dict[str, Any] = vars(planned) | {"config": planned.settings}
         result = Result(
-            **vars(planned) | {"config": planned.settings},
+            **named,
             runs=[entry.runs[k] for k in range(planned.config.runs)],
             code=self._workspace.code.sources(planned.config),
             environment=environment(),

@@ -13,11 +13,17 @@ import loky
 import psutil
 
 
+def _share_threads(workers: int) -> None:
+    from sheafdgl.runner.remote import share_threads
+
+    share_threads(workers)
+
+
 class Processes:
     """Each worker has an executor of its own, since one that dies breaks the whole executor."""
 
-    def __init__(self, size: int) -> None:
-        self.size = size
+    def __init__(self, size: int, prepare: Callable[[int], Any] = _share_threads) -> None:
+        self.size, self._prepare = size, prepare
         self._executors: dict[int, loky.ProcessPoolExecutor] = {}
         self._latest: dict[int, Future[Any]] = {}
         for slot in range(min(size, os.cpu_count() or 1)):
@@ -44,19 +50,17 @@ class Processes:
             executor.shutdown(kill_workers=True)
 
     def _spawn(self, slot: int) -> loky.ProcessPoolExecutor:
-        arguments = os.getpid(), self.size
+        arguments = os.getpid(), self._prepare, self.size
         self._executors[slot] = loky.ProcessPoolExecutor(1, initializer=_begin, initargs=arguments)
         return self._executors[slot]
 
 
-def _begin(parent: int, workers: int) -> None:
+def _begin(parent: int, prepare: Callable[[int], Any], workers: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # a terminal sends Ctrl-C to every process
     threading.Thread(target=_exit_with, args=[parent], daemon=True).start()
     os.dup2(2, 1)  # standard output is for results, whatever a plugin prints
     sys.stdout = sys.stderr
-    from sheafdgl.runner.remote import share_threads
-
-    share_threads(workers)
+    prepare(workers)
 
 
 def _exit_with(parent: int) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 import optuna
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.study import StudyDirection
 from optuna.trial import TrialState
 
 from sheafdgl.tuning.record import Trial
@@ -39,7 +40,7 @@ class Tpe:
 
     def __init__(self, space: SearchSpace, seed: int, lower_is_better: bool) -> None:
         self._space, self._seed = space, seed
-        self._direction = "minimize" if lower_is_better else "maximize"
+        self._direction = StudyDirection.MINIMIZE if lower_is_better else StudyDirection.MAXIMIZE
 
     def fill(self, trial: Trial, others: Sequence[Trial]) -> None:
         """From a study built anew, so that a resumed one chooses as an unbroken one does."""

@@ -10,10 +10,11 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from sheafdgl.errors import ConfigError, DataError, SheafError
+from sheafdgl.errors import ConfigError, DataError, PluginError, SheafError
 from sheafdgl.formats import NewerFormatError
 from sheafdgl.registry.experiment import Experiment
 from sheafdgl.registry.resolve import resolve
@@ -24,6 +25,7 @@ from sheafdgl.runner.preflight import Preflight
 from sheafdgl.runner.provenance import environment, fingerprint
 from sheafdgl.runner.records import file_name
 from sheafdgl.runner.remote import Lost
+from sheafdgl.runner.runner import explain
 from sheafdgl.runner.store import check_writable, try_lock
 from sheafdgl.runner.wording import count
 from sheafdgl.runner.workspace import Workspace
@@ -73,18 +75,23 @@ class Search:
         config = listed.model_copy(update=self._seeds)
         plugins = {f"{p.kind} {p.name}": p for c in configs for p in code.plugins(c)}
         searched = [key for key in self._space.keys if key not in self._left_out]
+        try:
+            measure = workspace.runner.measure(config)
+        except Exception as error:  # it loads the data, and a dataset's plugin may crash
+            if workspace.debug or isinstance(error, SheafError):
+                raise
+            raise PluginError(f"{experiment.name}: {explain(error)}") from None
         self.tuning = Tuning(
             name=experiment.name,
             config=config.to_json(),
             space={key: to_jsonable_python(self._space.space.dimensions[key]) for key in searched},
-            measure=workspace.runner.measure(config),
+            measure=measure,
             sampler=method.sampler,
             pruning=method.pruning,
             code={"core": code.source()} | {name: code.source(p) for name, p in plugins.items()},
             environment=environment(),
         )
-        lower = self.tuning.measure.lower_is_better
-        self._sampler = SAMPLERS[method.sampler](self._space, config.seed, lower)
+        self._sampler = SAMPLERS[method.sampler](self._space, config.seed, measure.lower_is_better)
         self._trials = min(method.trials or math.inf, self._sampler.size)
         self._seconds = 60 * (method.minutes or math.inf)
         self._work = Dispatcher[Trial, Trial | None](workspace, configs)
@@ -171,9 +178,12 @@ class Search:
                 yield _failed(trial, str(error))
             else:
                 left = self._seconds - tuning.seconds if tuning.best else math.inf
-                work.start(
-                    trial, config, partial(attempt, trial=trial, bars=self._bars(), seconds=left)
-                )
+                limits: dict[str, Any] = {
+                    "sign": tuning.measure.sign,
+                    "bars": self._bars(),
+                    "seconds": left,
+                }
+                work.start(trial, config, partial(attempt, trial=trial, **limits))
 
     def _may_start(self) -> bool:
         begun = len(self.tuning.trials) + len(self._work.under_way)

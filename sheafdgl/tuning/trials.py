@@ -21,13 +21,19 @@ class _PrunedError(Exception):
 
 
 def attempt(
-    runner: Runner, config: Config, trial: Trial, bars: Mapping[int, float], seconds: float
+    runner: Runner,
+    config: Config,
+    trial: Trial,
+    sign: int,
+    bars: Mapping[int, float],
+    seconds: float,
 ) -> Trial | None:
     """Fill in a trial, or return None if its `seconds` run out.
 
     It is pruned at a checkpoint where its first seed has not reached that epoch's bar.
+    `sign` is −1 where lower is better.
     """
-    began, sign, scores = time.monotonic(), runner.measure(config).sign, []
+    began, scores = time.monotonic(), []
     checkpoints = {math.ceil(share * config.epochs) for share in CHECKPOINTS}
 
     def watch_time(epoch: int, score: float) -> None:

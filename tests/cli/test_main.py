@@ -1,9 +1,10 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
-from sheafdgl.cli import COMMANDS
+from sheafdgl.cli import COMMANDS, main
 
 
 @pytest.mark.parametrize("argument", ["--help", "list", "plugins"])
@@ -47,3 +48,23 @@ def test_a_mistake_exits_2_with_a_few_lines(cli, arguments, message):
     assert (result.exit_code, result.stdout) == (2, "")
     assert message in result.stderr
     assert len(result.stderr.splitlines()) <= 5
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_ctrl_c_exits_130(cli, command, monkeypatch):
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(main.get_command(None, command), "make_context", interrupt)
+    result = cli(command)
+    assert (result.exit_code, result.stderr) == (130, "Interrupted.\n")
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="there is no device that is always full")
+@pytest.mark.parametrize("argument", ["list", "--version"])
+def test_output_to_a_full_disk_is_one_line_and_status_2(argument):
+    with Path("/dev/full").open("w") as full:
+        command = [sys.executable, "-m", "sheafdgl", argument]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert done.returncode == 2
+    assert done.stderr == "Error: Cannot write the output: No space left on device. Make room.\n"

@@ -5,18 +5,19 @@ import shutil
 import subprocess
 from html.parser import HTMLParser
 from pathlib import Path
+from unittest.mock import ANY
 from xml.etree import ElementTree
 
 import pytest
 from scipy import stats
 
-from sheafdgl.reports.charts import charts
+from sheafdgl.reports.charts import Panel, charts
 from sheafdgl.reports.comparison import Comparison
 from sheafdgl.runner.loading import read_results
 from sheafdgl.runner.results import Result, Run
-from tests.runner.studies import write_study
+from tests.runner.studies import SAMPLES, write_study
 
-AWKWARD = ["<b>x<b>", "=1+1", "a_b%", "[x] $y$ #1 & {z} ~^ | é α 中", "*", "_x"]
+AWKWARD = ["<b>x<b>", "=1+1", "a_b%", "[x] $y$ #1 & {z} ~^ | é α 中", "R² × ą «þ» ŉ Ж", "*", "_x"]
 
 
 def save(name, model, accuracies, dataset="cora", split="same", **more):
@@ -220,6 +221,9 @@ def test_a_crowded_figure_keeps_the_best_lines_and_says_so(cli):
         (["--baseline", "hypergn"], "Did you mean 'hypergnn'?"),
         (["--only", "cora/mpl"], "Did you mean 'cora/mlp'?"),
         (["--out", "report.pdf"], "or give --format"),
+        (["--pivot", "modle", "dataset"], "Did you mean 'model'?"),
+        (["--pivot", "model", "model"], "two different settings"),
+        (["--name", "mlp"], "OLD=NEW"),
         (["--figure-format", "svg"], "needs --figures"),
         (["--out", "results/cora/mlp.json/report.md"], "Cannot write"),
     ],
@@ -228,3 +232,120 @@ def test_mistakes(cli, twins, arguments, words):
     outcome = cli("report", *arguments)
     assert outcome.exit_code == 2
     assert words in outcome.stderr
+
+
+def save_errors(name, model, errors, dataset="prices", settings=None, **more):
+    """As from a regression with a learner that has no epochs."""
+    runs = [
+        Run(
+            seed=seed,
+            metrics={part: {"mae": error, "r2": 1 / error} for part in ("valid", "test")},
+            selected_by="mae",
+            lower_is_better=["mae"],
+            not_percent=["mae", "r2"],
+            parameters=1200,
+        )
+        for seed, error in enumerate(errors)
+    ]
+    config = {"model": model, "dataset": {"name": dataset}} | (settings or {})
+    Result(name=name, config=config, runs=runs, **more).save("results")
+
+
+@pytest.fixture
+def mixed(twins):
+    save_errors("prices/hypergnn", "hypergnn", [30, 34], published={"mean": 31, "metric": "mae"})
+    save_errors("prices/sheaf-hypergnn", "sheaf-hypergnn", [20, 22], published={"mean": 0.9})
+    save_errors("prices/mlp", "mlp", [10, 12])
+    Path("results/house/mlp.json").unlink()
+
+
+def test_each_column_has_one_metric_with_its_direction(cli, mixed):
+    text = cli("report").stdout
+    found = rows(text)
+    assert [found[0], *found[2:5]] == [
+        ["Model", "cora, accuracy (%)", "prices, MAE", "Mean rank"],
+        ["hypergnn", "80.00 ± 2.00 (n = 3)", "32.00 ± 2.83 (published 31.00; n = 2)", "2.50"],
+        ["sheaf-hypergnn", ANY, "21.00 ± 1.41 (n = 2)", "**1.50**"],
+        ["mlp", ANY, "**11.00 ± 1.41** (n = 2)", "2.00"],
+    ]
+    assert "Lower is better for MAE." in text
+    assert ["prices", "sheaf-hypergnn", "hypergnn", "−11.00", "−23.71 to +1.706", "2 of 2"] in found
+    assert ["mlp", "–", "1,200"] in found
+    row = table(cli)["prices/mlp"]
+    assert [row[key] for key in ("metric", "mean", "mean_rank", "parameters")] == [
+        "mae",
+        "11.0",
+        "2.0",
+        "1200.0",
+    ]
+
+
+def test_another_metric_is_shown_where_it_was_recorded(cli, mixed):
+    assert ["mlp", "–", "**0.09167 ± 0.01179** (n = 2)"] in rows(
+        cli("report", "--metric", "r2").stdout
+    )
+    assert "Did you mean 'mae'?" in cli("report", "--metric", "mea").stderr
+
+
+def test_other_tasks_and_metrics_on_one_dataset_get_columns_of_their_own(cli):
+    shutil.copytree(SAMPLES / "release-1" / "results", "results")
+    save_errors("a", "mlp", [1], "karate")
+    for name, negatives in (("b", "uniform"), ("c", "clique")):
+        save_errors(name, "mlp", [2], "karate", {"task": {"name": "links", "negatives": negatives}})
+    assert {name: row["dataset"] for name, row in table(cli).items()} == {
+        "small": "karate, accuracy",
+        "a": "karate, MAE",
+        "b": "karate (task=links, task.negatives=uniform)",
+        "c": "karate (task=links, task.negatives=clique)",
+    }
+
+
+def test_an_ablation_table_has_any_two_settings_and_never_averages_results(cli):
+    def cell(maps, layers, error, **more):
+        settings = {"maps": {"name": maps}, "layers": layers, "lr": 0.1} | more
+        save_errors(f"e{error}", "m", [error], settings=settings)
+
+    cell("general", 10, 4), cell("general", 2, 3), cell("diagonal", 2, 1, lr=0.2)
+    save_errors("plain", "mlp", [9])
+    text = cli("report", "--pivot", "maps", "layers").stdout
+    found = rows(text)
+    assert [found[0], *found[2:4]] == [
+        ["maps", "2", "10"],
+        ["diagonal", "**1.000**", "–"],
+        ["general", "3.000", "4.000"],
+    ]
+    assert text.startswith("## Test MAE on prices, by maps (down) and layers (across)")
+    assert "These differ too: lr." in text
+    assert table(cli, "--pivot", "maps", "layers")["e4"]["setting:layers"] == "10"
+
+    cell("general", 2, 5, lr=0.2)
+    found = rows(cli("report", "--pivot", "maps", "layers").stdout)
+    assert [found[0], *found[2:5]] == [
+        ["lr", "maps", "2", "10"],
+        ["0.1", "general", "3.000", "4.000"],
+        ["0.2", "diagonal", "**1.000**", "–"],
+        ["0.2", "general", "5.000", "–"],
+    ]
+
+
+def test_display_names_replace_whole_names_in_tables_and_figures(cli, twins):
+    outcome = cli("report", "--name", "hypergnn=HGNN", "--name", "cora=Cora", "--name", "hyper=x")
+    found = rows(outcome.stdout)
+    assert (found[0][1], [row[0] for row in found[2:5]]) == (
+        "Cora",
+        ["HGNN", "sheaf-hypergnn", "mlp"],
+    )
+    assert re.findall("called '(.*)'", outcome.stderr) == ["hyper"]
+    (chart,) = charts(Comparison.of(read_results("results"), names={"hypergnn": "HGNN"}))
+    assert list(chart.panels[0].lines) == ["HGNN", "sheaf-hypergnn", "mlp"]
+
+
+def test_a_pdf_figure_is_repeatable_and_has_no_type_3_font(cli):
+    for layers in (1, 2):
+        save_errors(f"depth/layers={layers}", "mlp", [layers, 5], grid={"layers": str(layers)})
+    (chart,) = charts(Comparison.of(read_results("results")))  # and none of learning curves
+    assert chart.panels == [Panel("layers", "Test MAE", {"depth": {"1": [1, 5], "2": [2, 5]}})]
+    cli("report", "--figures", "figures", "--figure-format", "pdf")
+    content = Path("figures/grid-depth-layers.pdf").read_bytes()
+    assert content.startswith(b"%PDF")
+    assert not re.search(rb"/Type3|/CreationDate", content)

@@ -1,7 +1,9 @@
 import errno
 import json
 import os
+import re
 import shutil
+import statistics
 import threading
 from pathlib import Path
 
@@ -215,7 +217,7 @@ def test_a_run_that_another_command_holds_is_awaited_and_not_repeated(cli):
         (["--set", "lr=fast"], "lr = 'fast'"),
         (["--set", "runs=100001"], "SHEAFDGL_MAX_RUNS"),
         (["bad/data"], "bad/data: A hyperedge of size 4"),
-        (["bad/split"], "0 are for training"),
+        (["bad/split"], "0 nodes are for training"),
         (["bad/model"], "bad/model: "),
         (["bad/memory"], "batch_size"),
         (["bad/nothing"], "names no dataset"),
@@ -283,3 +285,42 @@ def test_saved_models_give_the_recorded_accuracy_and_a_lost_one_is_redone(cli):
     test = sd.random_split(data.labels, 1).test
     hits = model(data.graph, data.features).argmax(1)[test] == data.labels[test]
     assert hits.double().mean().item() == second["test_accuracy"]
+
+
+@pytest.mark.parametrize("where", ["metrics", "plain field"])
+def test_an_impossible_stored_score_is_never_reused(cli, where):
+    expected = runs(cli("run", "spied", "--json"))
+    for path in (stored()[0], Path("results/spied.json")):
+        document = json.loads(path.read_text())
+        run = document["run"] if "run" in document else document["runs"][0]
+        run["test_accuracy"] = 7.5
+        if where == "metrics":
+            run["metrics"]["test"]["accuracy"] = 7.5
+        path.write_text(json.dumps(document))
+    assert re.search(r"7\.5.*until its experiment is run again", cli("report").stderr)
+    outcome = cli("run", "spied", "--json")
+    assert re.search(r"damaged.*7\.5.*will be done again", outcome.stderr)
+    assert (numbers(runs(outcome)), seeds_run()) == (numbers(expected), [0, 1, 0])
+    assert cli("report").stderr == ""
+
+
+def test_the_table_shows_the_metric_selected_by(cli):
+    command = ["run", "plain", "--set", "select_by=macro-f1"]
+    (result,) = json.loads(cli(*command, "--json").stdout)
+    scores = [run["metrics"]["test"]["macro-f1"] for run in result["runs"]]
+    mean, std = statistics.fmean(scores), statistics.stdev(scores)
+    assert result["metrics"]["macro-f1"] == {"mean": mean, "std": std}
+    assert mean != result["test_accuracy"]["mean"]
+    assert re.search(
+        rf"macro-F1 \(%\) .* {100 * mean:.2f} ± {100 * std:.2f} ", cli(*command).stdout
+    )
+
+
+def test_a_model_runs_on_a_dataset_as_it_does_from_python(cli):
+    (result,) = json.loads(cli("run", "hypergnn", "--set", "dataset=karate", "--json").stdout)
+    expected = sd.run("hypergnn", dataset="karate")
+    assert numbers(result["runs"]) == numbers(expected.to_json()["runs"])
+    assert (result["name"], result["changes"]) == ("hypergnn", expected.changes)
+    weights = sd.build_model("hypergnn", 34, 2).parameters()
+    assert result["runs"][0]["parameters"] == sum(weight.numel() for weight in weights)
+    assert "Did you mean 'hypergnn'?" in cli("run", "hypergnm").stderr

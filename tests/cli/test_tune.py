@@ -1,5 +1,8 @@
 import json
+import pickle
+import re
 import sys
+from concurrent.futures import Future
 from pathlib import Path
 
 import pytest
@@ -9,6 +12,9 @@ from sheafdgl.plugin_system.catalog import Catalog
 from sheafdgl.registry.registry import Registry, bundled
 from sheafdgl.registry.resolve import resolve
 from sheafdgl.registry.spaces import Range
+from sheafdgl.runner import workspace
+from sheafdgl.runner.measures import Measure
+from sheafdgl.runner.runner import Runner
 from sheafdgl.tuning.space import SearchSpace
 from tests.runner.studies import log, seeds_run, write_study
 
@@ -233,3 +239,156 @@ def test_the_bundled_spaces_fit_every_bundled_model():
         for space in ("quick", "paper"):
             assert ("stalk" in left_out[space]) == (not name.startswith("sheaf-"))
         assert ("incidence_dropout" in left_out["citations"]) == (name == "mlp")
+
+
+GRID = """
+[spaces.few]
+maps = ["diagonal", "low-rank"]
+"maps.rank" = { low = 1, high = 2 }
+dropout = { low = 0.1, high = 0.5, step = 0.2 }
+"""
+EVERY_COMBINATION = [
+    maps | {"dropout": dropout}
+    for maps in [{"maps": "diagonal"}, *({"maps": "low-rank", "maps.rank": n} for n in (1, 2))]
+    for dropout in (0.1, 0.3, 0.5)
+]
+
+
+def test_a_grid_tries_every_combination_once_and_pruning_can_be_turned_off(cli, tune):
+    write_study(SPACE + GRID)
+    grid = ["plain", "--space", "few", "--sampler", "grid"]
+    tune(*grid, "--no-pruning", "--trials", 4)
+    whole, pruned = tune(*grid, "--no-pruning")["trials"], tune(*grid)["trials"]
+    assert sorted((t["settings"] for t in whole), key=EVERY_COMBINATION.index) == EVERY_COMBINATION
+    assert {trial["status"] for trial in whole} == {"finished"}
+    assert "pruned" in {trial["status"] for trial in pruned}
+    assert "cannot hold every lr" in cli("tune", "plain", "--sampler", "grid").stderr
+
+
+def test_each_cell_of_a_grid_gets_a_study_and_an_entry(cli, tune):
+    studies = tune("depth", "--trials", 2)
+    assert [(s["config"]["layers"], len(s["trials"])) for s in studies] == [(1, 2), (2, 2)]
+    write_study(SPACE + cli("tune", "depth", "--trials", 2, "--runs", 1).stdout)
+    for study in studies:
+        config = resolve(Registry.find().one(f"{study['name']}-tuned"), Catalog())
+        assert (config.layers, config.lr) == (
+            study["config"]["layers"],
+            study["best"]["settings"]["lr"],
+        )
+
+
+class Workers:
+    """Takes orders as processes would, through a pickle, and loses the second."""
+
+    def __init__(self, size):
+        self.size, self.orders = size, 0
+
+    def submit(self, order):
+        self.orders += 1
+        future = Future()
+        if self.orders == 2:
+            future.set_exception(RuntimeError("It died."))
+        else:
+            future.set_result(pickle.loads(pickle.dumps(order))())
+        return future
+
+    explain_loss = staticmethod(str)
+
+    def close(self):
+        pass
+
+
+def test_several_trials_at_once_score_as_they_do_alone(tune, monkeypatch):
+    monkeypatch.setattr(workspace, "Processes", Workers)
+    command = ["plain", "--trials", 7, "--no-pruning"]
+    shared, alone = tune(*command, "--jobs", 3), tune(*command, "--out", "alone")
+    lost = shared["trials"].pop(1)
+    assert (lost["status"], lost["error"]) == ("failed", "It died.")
+    assert choices(shared) == [choice for n, choice in enumerate(choices(alone)) if n != 1]
+
+
+def test_a_trial_that_was_cut_short_among_others_is_the_next_to_be_done(tune):
+    whole = tune("plain", "--trials", 3)
+    (path,) = Path("results/tuning").glob("*.json")
+    path.write_text(json.dumps(whole | {"trials": whole["trials"][::2]}))
+    assert choices(tune("plain", "--trials", 3)) == choices(whole)
+
+
+def test_where_lower_is_better_the_search_is_the_mirror_image(tune, monkeypatch):
+    def validate(sign):
+        def score(self, config, k, watch):
+            watch(config.epochs, value := sign * config.lr)
+            return value
+
+        return score
+
+    studies = []
+    for sign in (1, -1):
+        monkeypatch.setattr(Runner, "measure", lambda *_, sign=sign: Measure("x", sign < 0, False))
+        monkeypatch.setattr(Runner, "validate", validate(sign))
+        studies.append(tune("plain", "--trials", 14, "--force"))
+    higher, lower = ([(t["status"], t["settings"]) for t in s["trials"]] for s in studies)
+    assert higher == lower
+    assert "pruned" in {status for status, _ in lower}
+    assert studies[1]["best"]["score"] == -max(settings["lr"] for _, settings in lower)
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda text: text[:200], lambda text: re.sub('"score": .*', '"score": 7.5,', text)]
+)
+def test_a_damaged_study_is_refused_with_a_remedy_that_works(cli, tune, damage):
+    whole = tune("plain", "--trials", 1)
+    (path,) = Path("results/tuning").glob("*.json")
+    path.write_text(damage(path.read_text()))
+    outcome = cli("tune", "plain", "--trials", 1, "--runs", 1)
+    assert outcome.exit_code == 2
+    assert re.search(f"{path} is .* again with --force", outcome.stderr)
+    assert choices(tune("plain", "--trials", 1, "--force")) == choices(whole)
+
+
+PRICES = """
+import sheafdgl as sd
+
+def prices():
+    data = sd.load_dataset("karate")
+    return sd.Dataset(data.graph, data.features, 1000.0 * data.labels, objective="regression")
+
+@sd.hookimpl
+def sheafdgl_datasets():
+    return {"prices": prices, "broken": lambda: 1 / 0}
+"""
+
+
+def test_a_regression_is_tuned_run_and_reported_by_its_error(cli, tune):
+    Path("prices.py").write_text(PRICES)
+    data = ["--plugin", "prices.py", "--set", "dataset=prices", "--set", "select_by=mae"]
+    study = tune("plain", "--trials", 3, *data)
+    scores = [trial["score"] for trial in study["trials"]]
+    assert (study["metric"], study["best"]["score"]) == ("valid_mae", min(scores))
+    assert 1 < min(scores) < max(scores)
+
+    write_study(SPACE + study["entry"])
+    command = [
+        "run",
+        "plain-tuned",
+        "--plugin",
+        "prices.py",
+        "--set",
+        "seed=1000",
+        "--set",
+        "runs=1",
+    ]
+    ((run,),) = (result["runs"] for result in json.loads(cli(*command, "--json").stdout))
+    assert run["metrics"]["valid"]["mae"] == pytest.approx(min(scores))
+    assert re.search(
+        rf"(?s)## Test MAE\n.*{run['metrics']['test']['mae']:.1f}", cli("report").stdout
+    )
+
+
+def test_a_dataset_that_crashes_is_named_before_any_trial(cli):
+    Path("prices.py").write_text(PRICES)
+    outcome = cli(
+        "tune", "plain", "--trials", 1, "--plugin", "prices.py", "--set", "dataset=broken"
+    )
+    assert outcome.exit_code == 2
+    assert "prices.py, line" in outcome.stderr

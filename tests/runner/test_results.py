@@ -1,3 +1,4 @@
+import json
 import shutil
 from pathlib import Path
 
@@ -5,6 +6,7 @@ import pytest
 
 import sheafdgl as sd
 from sheafdgl.runner.loading import read_results
+from sheafdgl.runner.results import Run
 from sheafdgl.runner.store import StoredRun
 from sheafdgl.tuning.record import Tuning
 from tests.runner.studies import SAMPLES
@@ -82,3 +84,46 @@ def test_an_experiment_that_is_there_twice_is_not_merged():
         2: "after/karate/copy",
         3: "after/karate/sample",
     }
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"), [("result", sd.Result), ("run", StoredRun), ("tuning", Tuning)]
+)
+def test_each_version_opens_with_all_that_it_holds(name, kind):
+    def holds(new, old):
+        if isinstance(old, dict):
+            return all(holds(new[key], old[key]) for key in old.keys() - {"version"})
+        return (
+            all(map(holds, new, old)) and len(new) == len(old)
+            if isinstance(old, list)
+            else new == old
+        )
+
+    for version in range(1, kind.stored_as.version + 1):
+        path = SAMPLES / f"{name}-v{version}.json"
+        assert holds(kind.read(path).model_dump(mode="json"), json.loads(path.read_text()))
+        assert kind.model_validate_json(path.read_text()) == kind.read(path)
+
+
+def test_a_version_1_result_gains_its_metrics_and_the_one_selected_by():
+    old = json.loads(RESULT.read_text())
+    old["config"]["select_by"] = "macro-f1"
+    result, first = sd.Result(**old), old["runs"][0]
+    assert result.runs[0].metrics["valid"] == {
+        "accuracy": first["valid_accuracy"],
+        "macro-f1": first["valid_macro_f1"],
+    }
+    assert result.metrics["accuracy"].model_dump() == old["test_accuracy"]
+    assert (result.version, result.measure().name) == (2, "macro-f1")
+
+
+def test_a_metric_is_summed_up_over_the_runs_that_have_it():
+    scores = [{"auroc": 0.5, "own-loss": -3}, {"own-loss": 5}]
+    runs = [Run(seed=k, metrics={"valid": {}, "test": test}) for k, test in enumerate(scores)]
+    result = sd.Result(name="a", config={}, runs=runs)
+    assert {name: score.mean for name, score in result.metrics.items()} == {
+        "auroc": 0.5,
+        "own-loss": 1,
+    }
+    assert result.test_accuracy is None
+    assert sd.load_results(result.save("out")).test_own_loss.tolist() == [-3, 5]

@@ -1,7 +1,9 @@
 import os
+import signal
 import subprocess
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 
 import psutil
@@ -13,6 +15,7 @@ from sheafdgl.registry.resolve import resolve
 from sheafdgl.runner import remote
 from sheafdgl.runner.planning import portable
 from sheafdgl.runner.provenance import Code
+from sheafdgl.runner.workers import Processes
 from tests.runner.studies import log, numbers, runs, seeds_run, write_study
 
 
@@ -56,22 +59,46 @@ def test_workers_match_one_process_and_a_killed_one_costs_one_run(cli, monkeypat
     assert not any(map(psutil.pid_exists, workers))
 
 
-def test_a_killed_study_takes_its_workers_along_and_resumes(cli):
-    command = ["run", "spied", "--set", "runs=4", "--json"]
-    for seed in (2, 3):
-        Path(f"hang-{seed}").touch()
-    with subprocess.Popen([sys.executable, "-m", "sheafdgl", *command, "--jobs", "2"]) as study:
-        try:
-            until(lambda: {2, 3} <= set(seeds_run()) or study.poll() is not None)
-            workers = psutil.Process(study.pid).children()
-        finally:
-            study.kill()
-    try:
-        until(lambda: all(map(is_gone, workers)), seconds=30)
-    finally:
-        for seed in (2, 3):
-            Path(f"hang-{seed}").unlink()
+BUSY_POOL = """
+import os, pathlib, time
+from sheafdgl.runner.workers import Processes
 
+def hang(slot):
+    pathlib.Path(f"busy-{os.getpid()}").touch()
+    time.sleep(300)
+
+pool = Processes(2, prepare=int)
+try:
+    [future.result() for future in [pool.submit(hang), pool.submit(hang)]]
+except KeyboardInterrupt:
+    pool.close()
+"""
+
+
+@pytest.mark.parametrize("ending", ["kill", "ctrl-c"])
+def test_busy_workers_end_with_their_parent(ending):
+    command = [sys.executable, "-c", BUSY_POOL]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, start_new_session=True) as parent:
+        until(lambda: len(list(Path().glob("busy-*"))) == 2 or parent.poll() is not None)
+        workers = [psutil.Process(int(path.name[5:])) for path in Path().glob("busy-*")]
+        parent.kill() if ending == "kill" else os.killpg(parent.pid, signal.SIGINT)
+        parent.wait(30)
+        until(lambda: all(map(is_gone, workers)), seconds=30)
+        assert (len(workers), b"Traceback" in parent.stderr.read()) == (2, False)
+
+
+def test_a_worker_that_exits_is_explained_and_replaced():
+    with closing(Processes(1, prepare=int)) as pool:
+        error = pool.submit(lambda slot: os._exit(3)).exception(60)
+        assert pool.explain_loss(error) == "The worker exited with status 3."
+        assert pool.submit(str).result(60) == "0"
+
+
+def test_a_killed_study_resumes(cli):
+    command = ["run", "spied", "--set", "runs=4", "--json"]
+    Path("kill-2").touch()
+    assert subprocess.run([sys.executable, "-m", "sheafdgl", *command]).returncode == -9
+    Path("kill-2").unlink()
     Path("runs.log").unlink()
     resumed = runs(cli(*command))
     assert seeds_run() == [2, 3]
