@@ -5,7 +5,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 SUPPORTED = import sys; sys.exit(sys.version_info[:2] not in [(3, 11), (3, 12)])
 
-.PHONY: demo test lint install
+.PHONY: demo test gpu lint install
 
 demo: $(VENV)/.installed
 	$(BIN)/sheafdgl run 'demo/*' --out results/demo
@@ -13,6 +13,13 @@ demo: $(VENV)/.installed
 
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest
+
+# On a machine with a GPU. It installs nothing, and uses PYTHON as it is if there is no .venv.
+gpu: GPU_PYTHON = $(if $(wildcard $(BIN)/python),$(BIN)/python,$(PYTHON))
+gpu:
+	@$(GPU_PYTHON) -c 'import sys, torch; sys.exit(0 if torch.cuda.is_available() else "torch finds no GPU.")'
+	$(GPU_PYTHON) -m pytest -m gpu tests/kernels tests/sheaves/test_sheaf.py tests/training/test_devices.py
+	PYTHONPATH=.:$$PYTHONPATH $(GPU_PYTHON) benchmarks/gpu.py
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check

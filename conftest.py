@@ -1,12 +1,13 @@
 import os
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 import torch
-from click.testing import CliRunner
 
-from sheafdgl.cli import main
-from sheafdgl.plugin_system import catalog
+HAS_GPU = torch.cuda.is_available()
+if not HAS_GPU:
+    os.environ["TRITON_INTERPRET"] = "1"  # before anything imports Triton
 
 if os.environ.get("SHEAFDGL_DATA"):  # tests change directory
     os.environ["SHEAFDGL_DATA"] = str(Path(os.environ["SHEAFDGL_DATA"]).resolve())
@@ -17,8 +18,20 @@ def isolated(tmp_path, tmp_path_factory, monkeypatch):
     """Each test has an empty folder and cache, a seed, and its own `sd.register`."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("SHEAFDGL_CACHE", str(tmp_path_factory.mktemp("cache")))
-    monkeypatch.setattr(catalog, "_registered", {})
+    if find_spec("pydantic"):  # the kernels' tests also run where only torch and Numba are
+        monkeypatch.setattr("sheafdgl.plugin_system.catalog._registered", {})
     torch.manual_seed(0)
+
+
+@pytest.fixture(autouse=True)
+def gpu_only_where_marked(request, monkeypatch):
+    """A test marked `gpu` needs one, and any other sees none, so that "auto" means the CPU."""
+    if request.node.get_closest_marker("gpu"):
+        if not HAS_GPU:
+            pytest.skip("needs a GPU")
+    elif HAS_GPU:
+        monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
 
 
 @pytest.fixture
@@ -32,6 +45,9 @@ def data_dir():
 @pytest.fixture
 def cli():
     """Run the command line in this process. The result has exit_code, stdout and stderr."""
+    from click.testing import CliRunner
+
+    from sheafdgl.cli import main
 
     def invoke(*arguments):
         return CliRunner().invoke(main, [str(a) for a in arguments], catch_exceptions=False)
@@ -44,3 +60,20 @@ def fused(request, monkeypatch):
     """Run a test on each set of kernels. The value is the `fused` argument that goes with it."""
     monkeypatch.setenv("SHEAFDGL_KERNELS", "auto" if request.param == "cpu" else "portable")
     return request.param != "plain"
+
+
+ON_A_GPU = [pytest.param(f"{name} on cuda", marks=pytest.mark.gpu) for name in ("auto", "portable")]
+
+
+@pytest.fixture(params=["auto on cpu", "portable on cpu", "triton on cpu", *ON_A_GPU])
+def device(request, monkeypatch):
+    """Run a test on each back end and device. Triton on the CPU is its interpreter."""
+    from sheafdgl.kernels import choice
+
+    name, device = request.param.split(" on ")
+    if name == "triton" and (HAS_GPU or not find_spec("triton")):
+        pytest.skip("needs Triton's interpreter")
+    monkeypatch.setenv("SHEAFDGL_KERNELS", name)
+    meant = {"auto on cpu": "cpu"}.get(request.param, "portable" if name == "portable" else "gpu")
+    assert meant in choice.backend(torch.ones(1, device=device)).__name__.split(".")
+    return device

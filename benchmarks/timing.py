@@ -3,13 +3,13 @@
 import re
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
-SECONDS = 2  # of measurement, after a third as long of warm-up
+Rows = Iterator[list[str]]  # a table, header first
 
 
 def training_step(
@@ -25,7 +25,9 @@ def training_step(
     return step
 
 
-def median_seconds(step: Callable[[], object]) -> float:
+def median_seconds(step: Callable[[], object], seconds: float = 1.5) -> float:
+    """Measure for that long, after a third as long of warm-up."""
+
     def repeat(seconds: float, at_least: int) -> list[float]:
         times: list[float] = []
         while sum(times) < seconds or len(times) < at_least:
@@ -37,8 +39,16 @@ def median_seconds(step: Callable[[], object]) -> float:
     (first,) = repeat(0, 1)  # it compiles, converts and sorts
     if first > 30:
         return statistics.median(repeat(0, 2))
-    repeat(SECONDS / 3, 0 if first > 10 else 1)
-    return statistics.median(repeat(SECONDS, 3))
+    repeat(seconds / 3, 0 if first > 10 else 1)
+    return statistics.median(repeat(seconds, 3))
+
+
+def print_table(rows: Rows) -> None:
+    for number, row in enumerate(rows):
+        print(f"| {' | '.join(row)} |", flush=True)
+        if number == 0:
+            print("|---" + "|--:" * (len(row) - 1) + "|")
+    print()
 
 
 def resident_bytes(peak: bool = True) -> int:

@@ -150,7 +150,9 @@ class SheafModel(nn.Module):
                 return Sheaf.trivial(on, self.dims.stalk, self.encoder.weight.dtype)
             return self._sheaf(count, on, features, x)
 
-        start = self.encoder(features).unflatten(1, (self.dims.stalk, self.dims.channels))
+        prepare = getattr(self.backbone, "encoder_input", None)
+        inputs = features if prepare is None else prepare(graph, features)
+        start = self.encoder(inputs).unflatten(1, (self.dims.stalk, self.dims.channels))
         out = self.backbone(start, _Context(graph, backbones, settings.sheaf_per_layer, stages))
         x, state = out if isinstance(out, tuple) and len(out) == 2 else (out, None)
         x = expect_shape(self.backbone, x, start.shape)

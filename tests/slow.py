@@ -5,6 +5,8 @@ from itertools import combinations
 import torch
 
 import sheafdgl as sd
+from tests.kernels.dense_matrices import FORMS, square
+from tests.kernels.dense_matrices import assert_same_with_gradients as assert_same_with_gradients
 
 NORMALIZATIONS = ["none", "sym-degree", "asym-degree", "sym-sheaf", "asym-sheaf"]
 LAPLACIANS = ["linear", "linear-indefinite", "nonlinear", "mediators"]
@@ -38,7 +40,10 @@ def random(*shape):
 
 
 def random_maps(graph, d, full):
-    return random(graph.num_incidences, *((d, d) if full else (d,)))
+    """`full` is a bool, or "pairs" for 2×2 blocks."""
+    return random(
+        graph.num_incidences, *FORMS[{False: "diagonal", True: "full"}.get(full, full)](d)
+    )
 
 
 class SlowSheaf:
@@ -47,9 +52,9 @@ class SlowSheaf:
     def __init__(self, graph, maps, normalization="none"):
         self.graph, self.weight = graph, graph.hyperedge_weight.to(maps.dtype)
         self.incidences = list(zip(graph.node.tolist(), graph.hyperedge.tolist(), strict=True))
-        blocks = maps if maps.ndim == 3 else torch.diag_embed(maps)
+        blocks = square(maps)
         raw = dict(zip(self.incidences, blocks, strict=True))
-        identity = torch.eye(maps.shape[1], dtype=maps.dtype)
+        identity = torch.eye(blocks.shape[1], dtype=maps.dtype)
         self.there, self.back = {}, {}
         for v in graph.node.unique().tolist():
             own = [e for u, e in self.incidences if u == v]
@@ -106,13 +111,3 @@ def inverse_square_root(matrix):
     for _ in range(18):
         root, inverse = (root + inverse.inverse()) / 2, (inverse + root.inverse()) / 2
     return inverse
-
-
-def assert_same_with_gradients(actual, expected, inputs, tolerance=1e-7):
-    torch.testing.assert_close(actual, expected, rtol=tolerance, atol=tolerance)
-    direction = torch.randn_like(expected)
-    gradients = [
-        torch.autograd.grad(out, inputs, direction, retain_graph=True, materialize_grads=True)
-        for out in (actual, expected)
-    ]
-    torch.testing.assert_close(*gradients, rtol=100 * tolerance, atol=100 * tolerance)

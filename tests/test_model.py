@@ -10,7 +10,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 import sheafdgl as sd
-from sheafdgl.kernels import cpu, memory, portable
+from sheafdgl.kernels import fused as fused_kernels
+from sheafdgl.kernels import portable
+from sheafdgl.kernels.cpu import memory
 from sheafdgl.plugin_system.catalog import Catalog
 from tests import slow
 
@@ -198,7 +200,7 @@ def test_huge_hyperedges_need_no_tensor_of_all_the_stalks(settings, kernels, mon
 def test_unfused_runs_no_fused_product(monkeypatch):
     graph, x = example()
     expected = build()(graph, x)
-    monkeypatch.delattr(cpu, "relay")
+    monkeypatch.delattr(fused_kernels, "relay")
     model = build(fused=False)
     assert_close(model(graph, x), expected)
     assert torch.autograd.gradgradcheck(

@@ -22,6 +22,7 @@ COMMANDS = {
     "predict": "predict",
     "explain": "explain",
     "data": "data",
+    "doctor": "doctor",
 }
 
 

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from sheafdgl.hypergraph.structure import Hypergraph
 from sheafdgl.hypergraph.tables import remembered
-from sheafdgl.kernels import plain
+from sheafdgl.kernels import fused, plain
 
 
 @remembered
@@ -21,5 +21,5 @@ def weights(graph: Hypergraph, dtype: torch.dtype) -> Tensor:
 @remembered
 def degrees(graph: Hypergraph, dtype: torch.dtype) -> Tensor:
     """The node's weighted degree, or 1 where that is zero."""
-    total = plain.group_sum(graph.pattern.columns, weights(graph, dtype))
+    total = fused.group_sum(graph.pattern.columns, weights(graph, dtype))
     return plain.spread(graph.pattern.columns, total.masked_fill(total == 0, 1))

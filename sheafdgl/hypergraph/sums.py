@@ -83,12 +83,9 @@ class IncidenceSums(IncidenceTables):
 
         If `weighted`, it does so once multiplied by the hyperedge weights, as `Sheaf.extend` does.
         """
-        top = self.max(values.detach(), per)
-        terms = counted = (values - self.spread(top, per)).exp()
-        if weighted:
-            counted = terms * _along(self.spread(self.hyperedge_weight.to(terms.dtype)), terms)
-        total = self.sum(counted, per)
-        return terms / self.spread(total.masked_fill(total == 0, 1), per)
+        checks.rows(values, self.num_incidences, "incidence")
+        weight = self.spread(self.hyperedge_weight) if weighted else None
+        return fused.softmax(self._groups(per), values, weight)
 
     def member_mean(self, values: Tensor) -> Tensor:
         """[N,c] → [E,c]: the mean over each hyperedge's members, with no [I,c] tensor."""

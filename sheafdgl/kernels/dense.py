@@ -6,8 +6,10 @@ import torch
 from torch import Tensor
 from torch.autograd import Function
 
-from sheafdgl.kernels import cpu, memory
 from sheafdgl.kernels.choice import backend
+from sheafdgl.kernels.cpu import dense_kernels as kernels
+from sheafdgl.kernels.cpu import kernels as cpu
+from sheafdgl.kernels.cpu.dense_kernels import rows_of
 from sheafdgl.kernels.fused import Gradients
 
 _LARGE = 2**18  # numbers. Below this, torch's own layer wins by having no Python in it.
@@ -23,7 +25,10 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """x Wᵀ + b"""
     large = max(x.numel(), x.numel() // max(weight.shape[1], 1) * len(weight)) >= _LARGE
     ours = x.layout == torch.strided and backend(x) is cpu and not torch.is_autocast_enabled("cpu")
-    return (_Linear.apply if large and ours else torch.nn.functional.linear)(x, weight, bias)
+    fits = x.shape[-1:] == weight.shape[1:] and x.dtype == weight.dtype  # or torch will say why not
+    return (_Linear.apply if large and ours and fits else torch.nn.functional.linear)(
+        x, weight, bias
+    )
 
 
 def relu_difference(x: Tensor, y: Tensor) -> Tensor:
@@ -47,11 +52,11 @@ class _Dropout(Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, rate: float, seed: int) -> Tensor:
         ctx.mask = rate, seed
-        return cpu.dropout(x, rate, seed)
+        return kernels.dropout(x, rate, seed)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> Gradients:
-        drop = _Dropout.apply if torch.is_grad_enabled() else cpu.dropout
+        drop = _Dropout.apply if torch.is_grad_enabled() else kernels.dropout
         return drop(grad, *ctx.mask), None, None
 
 
@@ -59,24 +64,26 @@ class _Linear(Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         ctx.save_for_backward(x, weight)
-        out = _product(x, weight.T)
-        return out if bias is None else out.add_(bias)
+        return kernels.product(x, weight.T, bias)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> Gradients:
-        (x, weight), (for_x, for_weight, for_bias) = ctx.saved_tensors, ctx.needs_input_grad
-        times = torch.matmul if torch.is_grad_enabled() else _product  # for a second derivative
-        left, right = _rows(grad), _rows(x)
-        of_weight = None
-        if for_weight:  # in the weight's own layout, which autograd would otherwise copy it into
-            of_weight = left.T @ right if weight.is_contiguous() else (right.T @ left).T
-        return times(grad, weight) if for_x else None, of_weight, left.sum(0) if for_bias else None
+        (x, weight), (for_x, *for_parameters) = ctx.saved_tensors, ctx.needs_input_grad
+        if torch.is_grad_enabled():  # a second derivative will be taken
+            of_bias = rows_of(grad).sum(0) if for_parameters[1] else None
+            return grad @ weight, rows_of(grad).T @ rows_of(x), of_bias
+        grad, of_weight, of_bias = grad.contiguous(), None, None
+        if any(for_parameters):
+            transposed, of_bias = kernels.transposed_product(rows_of(x), rows_of(grad))
+            of_weight = transposed.T
+        of_x = kernels.product(grad, weight) if for_x else None
+        return of_x, of_weight, of_bias if for_parameters[1] else None
 
 
 class _ReluDifference(Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, y: Tensor) -> Tensor:
-        out = cpu.relu_difference(x, y)
+        out = kernels.relu_difference(x, y)
         ctx.save_for_backward(out)
         return out
 
@@ -85,14 +92,4 @@ class _ReluDifference(Function):
         (out,) = ctx.saved_tensors
         if torch.is_grad_enabled():  # a second derivative will be taken
             return grad * (out > 0), -grad * (out > 0)
-        return cpu.relu_difference_backward(out, grad)
-
-
-def _product(x: Tensor, matrix: Tensor) -> Tensor:
-    out = memory.empty((*x.shape[:-1], matrix.shape[1]), x)
-    torch.mm(_rows(x), matrix, out=_rows(out))
-    return out
-
-
-def _rows(x: Tensor) -> Tensor:
-    return x.reshape(x.shape[:-1].numel(), x.shape[-1])
+        return kernels.relu_difference_backward(out, grad)

@@ -1,6 +1,7 @@
 """The differentiable products. None holds a [K,d,f] tensor, forward or backward.
 
-Each product is linear in each argument, so its gradients are again products from this module.
+Each product is linear in each argument, so its gradients are again products from this module. A
+backward pass takes that way if it is to be differentiated itself, and a faster one if not.
 """
 
 from typing import Any
@@ -9,10 +10,11 @@ import torch
 from torch import Tensor
 from torch.autograd import Function
 
-from sheafdgl.kernels import cpu
+from sheafdgl.kernels.backend import Reduction
+from sheafdgl.kernels.blocks import compose, scale_blocks, transpose
 from sheafdgl.kernels.choice import backend
+from sheafdgl.kernels.cpu import kernels as cpu
 from sheafdgl.kernels.pattern import Groups, Pattern, block_diagonal
-from sheafdgl.kernels.plain import transpose
 
 Gradients = tuple[Tensor | None, ...]
 
@@ -27,9 +29,9 @@ def blockwise(blocks: Tensor, x: Tensor) -> Tensor:
     return multiply(block_diagonal(len(x), x.device), blocks, x)
 
 
-def outer(pattern: Pattern, h: Tensor, x: Tensor, full: bool) -> Tensor:
-    """For each entry, the block h[row] x[column]ᵀ if `full`, and otherwise its diagonal."""
-    return _Outer.apply(pattern, h, x, full)
+def outer(pattern: Pattern, h: Tensor, x: Tensor, like: Tensor) -> Tensor:
+    """For each entry, h[row] x[column]ᵀ, cut to the form of the blocks `like`."""
+    return _Outer.apply(pattern, h, x, like.shape[1:])
 
 
 def relay(
@@ -39,10 +41,7 @@ def relay(
 
     The pattern's entries must be in the order of their rows.
     """
-    if backend(x) is cpu:
-        return _Relay.apply(pattern, inward, outward, own, x)
-    out = multiply(pattern.transposed, transpose(outward), multiply(pattern, inward, x))
-    return out if own is None else out + blockwise(own, x)
+    return _Relay.apply(pattern, inward, outward, own, x)
 
 
 def distance(pattern: Pattern, blocks: Tensor, x: Tensor, h: Tensor) -> Tensor:
@@ -60,6 +59,16 @@ def spread(groups: Groups, values: Tensor) -> Tensor:
     return _Spread.apply(groups, values)
 
 
+def softmax(groups: Groups, values: Tensor, weight: Tensor | None = None) -> Tensor:
+    """[K,...] → [K,...], which sums to one over each group once multiplied by `weight` [K]."""
+    return _Softmax.apply(groups, values, weight)
+
+
+def _reduce(groups: Groups, values: Tensor, reduction: Reduction) -> Tensor:
+    flat = backend(values).reduce(groups, values.unsqueeze(-1).flatten(1), reduction)
+    return flat.resize_(len(groups), *values.shape[1:])  # a view could not be changed in place
+
+
 class _Multiply(Function):
     @staticmethod
     def forward(ctx: Any, pattern: Pattern, blocks: Tensor, x: Tensor) -> Tensor:
@@ -70,20 +79,24 @@ class _Multiply(Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> Gradients:
         (blocks, x), (_, for_blocks, for_x) = ctx.saved_tensors, ctx.needs_input_grad
-        grad = grad.contiguous()
+        back = ctx.pattern.transposed, transpose(blocks), grad.contiguous()
+        if for_blocks and for_x and not torch.is_grad_enabled():
+            of_x, of_blocks, _ = backend(x).multiply_and_outer(*back, x)
+            return None, transpose(of_blocks), of_x
         return (
             None,
-            outer(ctx.pattern, grad, x, blocks.ndim == 3) if for_blocks else None,
-            multiply(ctx.pattern.transposed, transpose(blocks), grad) if for_x else None,
+            outer(ctx.pattern, grad, x, blocks) if for_blocks else None,
+            multiply(*back) if for_x else None,
         )
 
 
 class _Outer(Function):
     @staticmethod
-    def forward(ctx: Any, pattern: Pattern, h: Tensor, x: Tensor, full: bool) -> Tensor:
+    def forward(ctx: Any, pattern: Pattern, h: Tensor, x: Tensor, form: torch.Size) -> Tensor:
         ctx.pattern = pattern
         ctx.save_for_backward(h, x)
-        return backend(x).outer(pattern, h, x, full)
+        blocks = x.new_zeros(len(pattern.rows.index), *form)
+        return backend(x).multiply_and_outer(pattern, blocks, x, h)[1]
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> Gradients:
@@ -97,29 +110,46 @@ class _Relay(Function):
     def forward(
         ctx: Any, pattern: Pattern, inward: Tensor, outward: Tensor, own: Tensor | None, x: Tensor
     ) -> Tensor:
-        out, h = cpu.relay(pattern, inward, outward, own, x)
+        kernels = backend(x)
+        if kernels is cpu and cpu.is_crowded(pattern):
+            out, h = cpu.relay(pattern, inward, outward, own, x), None
+        else:
+            h = kernels.multiply(pattern, inward, x)
+            with_own = None if own is None else (own, x)
+            out = kernels.multiply(pattern.transposed, transpose(outward), h, with_own)
         ctx.pattern, ctx.learns_blocks = pattern, any(ctx.needs_input_grad[:4])
-        ctx.save_for_backward(
-            inward, outward, own, *((x, h) if ctx.learns_blocks else (None, None))
-        )
+        signals = (x, h) if ctx.learns_blocks else (None, None)
+        ctx.save_for_backward(inward, outward, own, *signals)
         return out
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> Gradients:
         (inward, outward, own, x, h), pattern = ctx.saved_tensors, ctx.pattern
-        grad, full = grad.contiguous(), inward.ndim == 3
-        for_inward = for_outward = for_own = None
-        if ctx.learns_blocks and not torch.is_grad_enabled():
+        grad, back = grad.contiguous(), None if own is None else transpose(own)
+        if not ctx.learns_blocks:
+            return None, None, None, None, relay(pattern, outward, inward, back, grad)
+        for_own = None
+        if torch.is_grad_enabled():
+            for_x = relay(pattern, outward, inward, back, grad)
+            for_inward = outer(pattern, multiply(pattern, outward, grad), x, inward)
+            for_outward = outer(pattern, multiply(pattern, inward, x), grad, inward)
+        elif h is None:
             for_inward, for_outward, for_x = cpu.relay_backward(
-                pattern, inward, outward, own, x, h, grad
+                pattern, inward, outward, back, x, grad
             )
         else:
-            for_x = relay(pattern, outward, inward, None if own is None else transpose(own), grad)
-            if ctx.learns_blocks:  # in steps that a second derivative can follow
-                for_inward = outer(pattern, multiply(pattern, outward, grad), x, full)
-                for_outward = outer(pattern, multiply(pattern, inward, x), grad, full)
-        if ctx.needs_input_grad[3]:
-            for_own = outer(block_diagonal(len(x), x.device), grad, x, full)
+            step = backend(x).multiply_and_outer
+            for_h, for_outward, _ = step(pattern, outward, grad, h)
+            with_own = None if back is None else (back, grad)
+            for_x, for_inward, for_own = step(
+                pattern.transposed, transpose(inward), for_h, x, with_own
+            )
+            for_inward, for_own = (
+                transpose(for_inward),
+                None if for_own is None else transpose(for_own),
+            )
+        if for_own is None and ctx.needs_input_grad[3]:
+            for_own = outer(block_diagonal(len(x), x.device), grad, x, own)
         return None, for_inward, for_outward, for_own, for_x
 
 
@@ -133,15 +163,11 @@ class _Distance(Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> Gradients:
         """Differentiate ‖Fx‖² − 2⟨Fx, h⟩ + ‖h‖² term by term."""
-        (blocks, x, h), pattern = ctx.saved_tensors, ctx.pattern
-        full, twice = blocks.ndim == 3, 2 * grad
-        scale = twice[:, None, None] if full else twice[:, None]
-        scaled = scale * blocks
-        times = torch.matmul if full else torch.mul
-
-        x_outer = spread(pattern.columns, outer(block_diagonal(len(x), x.device), x, x, full))
-        for_blocks = times(scaled, x_outer) - scale * outer(pattern, h, x, full)
-        gram = group_sum(pattern.columns, times(transpose(blocks), scaled))
+        (blocks, x, h), pattern, twice = ctx.saved_tensors, ctx.pattern, 2 * grad
+        scaled = scale_blocks(blocks, twice)
+        x_outer = spread(pattern.columns, outer(block_diagonal(len(x), x.device), x, x, blocks))
+        for_blocks = compose(scaled, x_outer) - scale_blocks(outer(pattern, h, x, blocks), twice)
+        gram = group_sum(pattern.columns, compose(transpose(blocks), scaled))
         for_x = blockwise(gram, x) - multiply(pattern.transposed, transpose(scaled), h)
         for_h = group_sum(pattern.rows, twice)[:, None, None] * h - multiply(pattern, scaled, x)
         return None, for_blocks, for_x, for_h
@@ -151,7 +177,7 @@ class _GroupSum(Function):
     @staticmethod
     def forward(ctx: Any, groups: Groups, values: Tensor) -> Tensor:
         ctx.groups = groups
-        return backend(values).group_sum(groups, values)
+        return _reduce(groups, values, "sum")
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> Gradients:
@@ -167,3 +193,26 @@ class _Spread(Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> Gradients:
         return None, group_sum(ctx.groups, grad)
+
+
+class _Softmax(Function):
+    @staticmethod
+    def forward(ctx: Any, groups: Groups, values: Tensor, weight: Tensor | None) -> Tensor:
+        terms = (values - spread(groups, _reduce(groups, values, "max"))).exp()
+        total = group_sum(groups, _weighted(terms, weight))
+        terms /= spread(groups, total.masked_fill_(total == 0, 1))
+        ctx.groups = groups
+        ctx.save_for_backward(terms, weight)
+        return terms
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> Gradients:
+        shares, weight = ctx.saved_tensors
+        direct = grad * shares
+        shared = shares * spread(ctx.groups, group_sum(ctx.groups, direct))
+        for_weight = -shared.unsqueeze(-1).flatten(1).sum(1) if ctx.needs_input_grad[2] else None
+        return None, direct - _weighted(shared, weight), for_weight
+
+
+def _weighted(values: Tensor, weight: Tensor | None) -> Tensor:
+    return values if weight is None else scale_blocks(values, weight.to(values.dtype))

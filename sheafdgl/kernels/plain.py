@@ -2,16 +2,15 @@
 
 from torch import Tensor
 
+from sheafdgl.kernels.blocks import transpose
 from sheafdgl.kernels.pattern import Groups, Pattern
-
-
-def transpose(blocks: Tensor) -> Tensor:
-    return blocks if blocks.ndim == 2 else blocks.mT
 
 
 def blockwise(blocks: Tensor, x: Tensor) -> Tensor:
     """Block k times x[k]."""
-    return blocks.unsqueeze(2) * x if blocks.ndim == 2 else blocks @ x
+    if blocks.ndim == 2:
+        return blocks.unsqueeze(2) * x
+    return (blocks @ x.unflatten(1, blocks.shape[1:-1])).flatten(1, -2)
 
 
 def multiply(pattern: Pattern, blocks: Tensor, x: Tensor) -> Tensor:

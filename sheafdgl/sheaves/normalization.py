@@ -8,9 +8,11 @@ from torch import Tensor
 from torch.autograd import Function
 
 from sheafdgl.hypergraph import Hypergraph, scales
+from sheafdgl.kernels.blocks import scale_blocks
 
 # Added to the sheaf degree Σ w FᵀF, which may be singular.
 EPSILON = 1e-6
+EIGH_BATCH = 16_000  # CUDA's solver is reported to fail above about twice as many matrices
 
 
 def normalize(
@@ -32,24 +34,20 @@ def normalize(
         # In float32, rounding would swamp ε wherever the degree is singular.
         precise = maps.double()
         total = kernels.group_sum(nodes, scale_blocks(precise.mT @ precise, weight))
-        total = total + EPSILON * torch.eye(maps.shape[1], dtype=total.dtype, device=total.device)
+        total = total + EPSILON * torch.eye(maps.shape[-1], dtype=total.dtype, device=total.device)
         if symmetry == "sym":
-            inverse = _InverseSquareRoot.apply(total)
+            inverse = _InverseSquareRoot.apply(total.flatten(0, -3)).view_as(total)
         else:
             inverse = torch.linalg.inv_ex(total).inverse
         scaled = (precise @ kernels.spread(nodes, inverse)).to(maps.dtype)
     return (scaled if symmetry == "sym" else maps), scaled
 
 
-def scale_blocks(blocks: Tensor, scale: Tensor) -> Tensor:
-    """Multiply each block by one number."""
-    return blocks * (scale[:, None] if blocks.ndim == 2 else scale[:, None, None])
-
-
 def _spectrum(matrices: Tensor) -> tuple[Tensor, Tensor]:
     """Square roots of the eigenvalues, and the eigenvectors. NaN comes out where it went in."""
     finite = matrices.isfinite().all(2).all(1)
-    values, vectors = torch.linalg.eigh(matrices.masked_fill(~finite[:, None, None], 0))
+    batches = matrices.masked_fill(~finite[:, None, None], 0).split(EIGH_BATCH)
+    values, vectors = map(torch.cat, zip(*map(torch.linalg.eigh, batches), strict=True))
     return values.clamp(min=EPSILON).sqrt().masked_fill(~finite[:, None], torch.nan), vectors
 
 

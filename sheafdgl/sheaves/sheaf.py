@@ -11,11 +11,14 @@ from torch import Tensor
 from sheafdgl import limits
 from sheafdgl.errors import InvalidValueError, check_known
 from sheafdgl.hypergraph import AnyHypergraph, Hypergraph, as_hypergraph, from_edge_order, scales
+from sheafdgl.hypergraph.sums import Per
 from sheafdgl.kernels import fused as fused_kernels
 from sheafdgl.kernels import plain
+from sheafdgl.kernels.blocks import as_full, compose, scale_blocks, transpose
 from sheafdgl.kernels.furthest import furthest_pairs
+from sheafdgl.kernels.pattern import Pattern
 from sheafdgl.sheaves import Normalization
-from sheafdgl.sheaves.normalization import normalize, scale_blocks
+from sheafdgl.sheaves.normalization import normalize
 
 Scale = Tensor | float | None
 P = ParamSpec("P")
@@ -30,7 +33,7 @@ def _full_precision(
 
     @wraps(method)
     def wrapper(self: "Sheaf", /, *args: P.args, **kwargs: P.kwargs) -> Tensor:
-        device = "cuda" if self.maps.is_cuda else "cpu"
+        device = "cuda" if self._maps.is_cuda else "cpu"
         if not torch.is_autocast_enabled(device):
             return method(self, *args, **kwargs)
         with torch.autocast(device, enabled=False):
@@ -41,6 +44,8 @@ def _full_precision(
 
 class Sheaf:
     """One restriction map F for each incidence: `maps` is [I,d] if diagonal, or [I,d,d].
+
+    Maps of 2×2 blocks along the diagonal may be given as [I,d/2,2,2], which costs less.
 
     A signal x is [N,d,f] on the nodes, and h is [E,d,f] on the hyperedges. `scale` is one number
     for each incidence, or one for all. The hyperedge weight w and the normalisation are applied
@@ -69,18 +74,20 @@ class Sheaf:
             got = maps.dtype if isinstance(maps, Tensor) else type(maps).__name__
             raise InvalidValueError(f"Maps must be a tensor of float32 or float64, not {got}.")
         graph = as_hypergraph(graph, maps.device)
-        count, d = graph.num_incidences, maps.shape[1] if maps.ndim > 1 else 0
-        if maps.shape not in ((count, d), (count, d, d)) or not d:
+        count, length = graph.num_incidences, maps.shape[1] if maps.ndim > 1 else 0
+        forms = (count, length), (count, length, length), (count, length, 2, 2)
+        if maps.shape not in forms or not length:
             raise InvalidValueError(
-                f"Expected maps of shape [{count}, d] or [{count}, d, d], got {list(maps.shape)}."
+                f"Expected maps of shape [{count}, d/2, 2, 2], [{count}, d] or [{count}, d, d], "
+                f"got {list(maps.shape)}."
             )
-        limits.STALK.check(d)
         _expect_device("maps", maps, graph)
         self.graph = graph
-        self.maps = maps.float() if maps.dtype in _HALF else maps  # never normalised
+        self._maps = maps.float() if maps.dtype in _HALF else maps
+        limits.STALK.check(self.stalk)
         self.fused = fused
         self.normalization: Normalization = "none"
-        self._inward = self._outward = self.maps
+        self._inward = self._outward = self._maps
 
     @classmethod
     def trivial(
@@ -97,27 +104,40 @@ class Sheaf:
         for "…-degree" and Σ w FᵀF + 10⁻⁶ for "…-sheaf".
         """
         check_known(normalization, get_args(Normalization), "The normalization", InvalidValueError)
-        sheaf = Sheaf(self.graph, self.maps, self.fused)
+        sheaf = Sheaf(self.graph, self._maps, self.fused)
         sheaf.normalization = normalization
         sheaf._inward, sheaf._outward = normalize(
-            self.graph, self.maps, normalization, self._kernels
+            self.graph, self._maps, normalization, self._kernels
         )
         return sheaf
 
     @property
+    def maps(self) -> Tensor:
+        """[I,d] or [I,d,d]: the maps as given, never normalised. 2×2 blocks come in full."""
+        return _shown(self._maps)
+
+    @property
+    def normalized_maps(self) -> Tensor:
+        """[I,d] or [I,d,d]: the maps that take a signal to the hyperedges.
+
+        They are F D^(-1/2) under "sym-…". Under "asym-…" they are F, and D^(-1) acts afterwards.
+        """
+        return _shown(self._inward)
+
+    @property
     def stalk(self) -> int:
         """The stalk dimension d."""
-        return self.maps.shape[1]
+        return self._maps.shape[1] * (2 if self._maps.ndim == 4 else 1)
 
     @property
     def sizes(self) -> Tensor:
         """[I]: the size of each incidence's hyperedge. `1 / sizes` makes `restrict` a mean."""
-        return scales.sizes(self.graph, self.maps.dtype).clone()
+        return scales.sizes(self.graph, self._maps.dtype).clone()
 
     @property
     def weights(self) -> Tensor:
         """[I]: the weight of each incidence's hyperedge."""
-        return scales.weights(self.graph, self.maps.dtype).clone()
+        return scales.weights(self.graph, self._maps.dtype).clone()
 
     @property
     def degrees(self) -> Tensor:
@@ -125,7 +145,7 @@ class Sheaf:
 
         `1 / degrees` makes `extend` a mean.
         """
-        return scales.degrees(self.graph, self.maps.dtype).clone()
+        return scales.degrees(self.graph, self._maps.dtype).clone()
 
     # Fused: no [I,d,f] tensor, forward or backward.
 
@@ -139,7 +159,7 @@ class Sheaf:
     @_full_precision
     def extend(self, h: Tensor, scale: Scale = None) -> Tensor:
         """[E,d,f] → [N,d,f]: Σ_e scale w Fᵀ h."""
-        blocks = plain.transpose(self._to_nodes(scale))
+        blocks = transpose(self._to_nodes(scale))
         return self._kernels.multiply(
             self.graph.pattern.transposed, blocks, self._signal(h, "hyperedge")
         )
@@ -163,6 +183,30 @@ class Sheaf:
     def gram(self, x: Tensor, scale: Scale = None) -> Tensor:
         """[N,d,f] → [N,d,f]: Σ_e scale w FᵀF x."""
         return self._kernels.blockwise(self._gram(scale), self._signal(x, "node"))
+
+    @_full_precision
+    def attend(self, x: Tensor, scores: Tensor, per: Per = "hyperedge") -> Tensor:
+        """Attention: `restrict`, scaled by the softmax of `scores` [I,heads] over each hyperedge.
+
+        The heads share out the channels in order, as `tensor_split` does. With `per="node"` it is
+        `extend`, from the hyperedges, and the softmax over each node counts the weights.
+        """
+        check_known(per, get_args(Per), "per =", InvalidValueError)
+        x = self._signal(x, "node" if per == "hyperedge" else "hyperedge")
+        count, f = self.graph.num_incidences, x.shape[2]
+        got = list(scores.shape) if isinstance(scores, Tensor) else []
+        if len(got) != 2 or got[0] != count or not 0 < got[1] <= f:
+            raise InvalidValueError(
+                f"Expected scores of shape [{count}, heads] with 1 to {f} heads, got {got}."
+            )
+        _expect_device("scores", scores, self.graph)
+        weighted = per == "node" and self.graph.is_weighted
+        shares = self.graph.softmax(scores.to(x.dtype), per, weighted)
+        if per == "hyperedge":
+            return self._by_head(self.graph.pattern, self._inward, shares, x)
+        return self._by_head(
+            self.graph.pattern.transposed, transpose(self._to_nodes(None)), shares, x
+        )
 
     @_full_precision
     def distance(self, x: Tensor, h: Tensor) -> Tensor:
@@ -192,14 +236,12 @@ class Sheaf:
     def pullback(self, h: Tensor) -> Tensor:
         """[E,d,f] → [I,d,f]: Fᵀ h."""
         spread = self._kernels.spread(self.graph.pattern.rows, self._signal(h, "hyperedge"))
-        return plain.blockwise(plain.transpose(self._outward), spread)
+        return plain.blockwise(transpose(self._outward), spread)
 
     @_full_precision
     def scatter(self, s: Tensor, scale: Scale = None) -> Tensor:
         """[I,d,f] → [N,d,f]: Σ_e scale w Fᵀ s."""
-        terms = plain.blockwise(
-            plain.transpose(self._to_nodes(scale)), self._signal(s, "incidence")
-        )
+        terms = plain.blockwise(transpose(self._to_nodes(scale)), self._signal(s, "incidence"))
         return self._kernels.group_sum(self.graph.pattern.columns, terms)
 
     @property
@@ -213,10 +255,20 @@ class Sheaf:
         blocks = self._scaled(self._outward, scale)
         return scale_blocks(blocks, self.weights) if self.graph.is_weighted else blocks
 
+    def _by_head(self, pattern: Pattern, blocks: Tensor, shares: Tensor, x: Tensor) -> Tensor:
+        multiply, heads, (_, d, f) = self._kernels.multiply, shares.shape[1], x.shape
+        if blocks.ndim > 2 or f % heads:
+            each = zip(shares.unbind(1), x.tensor_split(heads, dim=2), strict=True)
+            return torch.cat([multiply(pattern, scale_blocks(blocks, a), y) for a, y in each], 2)
+        # Each head of each coordinate is a coordinate of a longer stalk, so one product does all.
+        longer = (blocks.unsqueeze(2) * shares.unsqueeze(1)).flatten(1)
+        out = multiply(pattern, longer, x.reshape(len(x), d * heads, f // heads))
+        return out.view(len(out), d, f)
+
     def _gram(self, scale: Scale) -> Tensor:
         """Σ_e scale w FᵀF for each node: small blocks, so that x is touched only once."""
         back = self._to_nodes(scale)
-        blocks = back * self._inward if back.ndim == 2 else back.mT @ self._inward
+        blocks = compose(transpose(back), self._inward)
         return self._kernels.group_sum(self.graph.pattern.columns, blocks)
 
     def _scaled(self, blocks: Tensor, scale: Scale) -> Tensor:
@@ -244,14 +296,20 @@ class Sheaf:
             )
         _expect_device("signal", x, self.graph)
         if x.dtype in _HALF:
-            return x.to(self.maps.dtype)
-        if x.dtype != self.maps.dtype:
-            raise InvalidValueError(f"The signal is {x.dtype}, but the maps are {self.maps.dtype}.")
+            return x.to(self._maps.dtype)
+        if x.dtype != self._maps.dtype:
+            raise InvalidValueError(
+                f"The signal is {x.dtype}, but the maps are {self._maps.dtype}."
+            )
         return x
 
     def __repr__(self) -> str:
-        shape = "diagonal" if self.maps.ndim == 2 else "full"
+        shape = {2: "diagonal", 3: "full", 4: "2×2 blocks"}[self._maps.ndim]
         return f"Sheaf({self.graph}, stalk={self.stalk}, {shape}, {self.normalization!r})"
+
+
+def _shown(maps: Tensor) -> Tensor:
+    return as_full(maps) if maps.ndim == 4 else maps
 
 
 def _expect_device(name: str, values: Tensor, graph: Hypergraph) -> None:

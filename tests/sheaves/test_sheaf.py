@@ -4,9 +4,10 @@ from torch.testing import assert_close
 
 import sheafdgl as sd
 from tests import slow
+from tests.kernels.dense_matrices import square
 from tests.slow import NORMALIZATIONS, assert_same_with_gradients, random, random_maps
 
-shapes = pytest.mark.parametrize("full", [False, True], ids=["diagonal", "full"])
+shapes = pytest.mark.parametrize("full", [False, True, "pairs"], ids=["diagonal", "full", "pairs"])
 normalizations = pytest.mark.parametrize("normalization", NORMALIZATIONS)
 graphs = pytest.mark.parametrize("make_graph", [slow.awkward_graph, slow.crowded_graph])
 
@@ -17,8 +18,9 @@ graphs = pytest.mark.parametrize("make_graph", [slow.awkward_graph, slow.crowded
 def test_primitives_match_their_definitions(make_graph, full, normalization, fused):
     graph = make_graph()
     nodes, hyperedges, count = graph.num_nodes, graph.num_hyperedges, graph.num_incidences
-    maps, a, b, c = random_maps(graph, 3, full), random(count), random(count), random(count)
-    x, h, s = random(nodes, 3, 5), random(hyperedges, 3, 5), random(count, 3, 5)
+    d = 4 if full == "pairs" else 3
+    maps, a, b, c = random_maps(graph, d, full), random(count), random(count), random(count)
+    x, h, s = random(nodes, d, 5), random(hyperedges, d, 5), random(count, d, 5)
     sheaf = sd.Sheaf(graph, maps, fused).normalized(normalization)
     exact = slow.SlowSheaf(graph, maps, normalization)
     there, back = (torch.stack([m[i] for i in exact.incidences]) for m in (exact.there, exact.back))
@@ -42,10 +44,61 @@ def test_primitives_match_their_definitions(make_graph, full, normalization, fus
         (sheaf.relay(x, a, b, c), relayed + to_nodes(stalks, c)),
         (sheaf.distance(x, h), (stalks - shown).square().sum((1, 2))),
         (sheaf.stalks(x), stalks),
+        (square(sheaf.normalized_maps), there),
+        (square(sheaf.maps), square(maps)),
         (sheaf.pullback(h), back @ shown),
         (sheaf.scatter(s), to_nodes(s, 1)),
     ]:
         assert_same_with_gradients(actual, expected, (maps, x, h, s, a, b, c))
+
+
+@shapes
+@pytest.mark.parametrize("name", ["linear", "mediators"])
+@pytest.mark.parametrize(
+    "device", ["triton on cpu", pytest.param("auto on cuda", marks=pytest.mark.gpu)], indirect=True
+)
+def test_triton_matches_the_definitions(full, name, device):
+    graph = sd.Hypergraph.from_hyperedges([[0, 1, 2, 4], [], [1, 2]], weights=[0.5, 1, 2])
+    maps, x = random_maps(graph, 4, full), random(5, 4, 5)
+    sheaf = sd.Sheaf(graph.to(device), maps.to(device)).normalized("asym-sheaf")
+    actual = sd.create("laplacian", name)(sheaf, x.to(device)).cpu()
+    expected = slow.SlowSheaf(graph, maps, "asym-sheaf").laplacian(name, x)
+    assert_same_with_gradients(actual, expected, (maps, x))
+
+
+@shapes
+@pytest.mark.parametrize("per", ["hyperedge", "node"])
+@pytest.mark.parametrize("heads", [3, 4], ids=["even", "uneven"])
+def test_attention_matches_its_definition(full, per, heads, fused):
+    graph = slow.awkward_graph()
+    maps, scores = random_maps(graph, 2, full), random(graph.num_incidences, heads)
+    exact, sides = (
+        slow.SlowSheaf(graph, maps, "sym-degree"),
+        (graph.num_nodes, graph.num_hyperedges),
+    )
+    x = random(sides[per == "node"], 2, 6)
+    head_of = [h for h, part in enumerate(torch.arange(6).tensor_split(heads)) for _ in part]
+    sums, totals = x.new_zeros(sides[per != "node"], 2, 6), x.new_zeros(sides[per != "node"], 1, 6)
+    for (v, e), share in zip(exact.incidences, scores.exp()[:, head_of], strict=True):
+        if per == "node":
+            sums[v] += exact.weight[e] * share * (exact.back[v, e] @ x[e])
+            totals[v] += exact.weight[e] * share
+        else:
+            sums[e] += share * (exact.there[v, e] @ x[v])
+            totals[e] += share
+    actual = sd.Sheaf(graph, maps, fused).normalized("sym-degree").attend(x, scores + 900, per)
+    expected = sums / totals.masked_fill(totals == 0, 1)
+    assert_same_with_gradients(actual, expected, (maps, scores, x))
+
+
+def test_the_sheaf_degree_is_decomposed_in_batches(monkeypatch):
+    graph, eigh, batches = slow.awkward_graph(), torch.linalg.eigh, []
+    sheaf = sd.Sheaf(graph, random_maps(graph, 2, True))
+    expected = sheaf.normalized("sym-sheaf").normalized_maps
+    monkeypatch.setattr("sheafdgl.sheaves.normalization.EIGH_BATCH", 4)
+    monkeypatch.setattr(torch.linalg, "eigh", lambda m: batches.append(len(m)) or eigh(m))
+    assert_close(sheaf.normalized("sym-sheaf").normalized_maps, expected)
+    assert batches == [4, 4, 2]
 
 
 @graphs
@@ -81,8 +134,8 @@ def test_gradients_reach_the_weights(make_graph, normalization):
 @normalizations
 def test_restrict_and_extend_are_adjoint_unless_asymmetric(full, normalization):
     graph = slow.awkward_graph()
-    sheaf = sd.Sheaf(graph, random_maps(graph, 3, full)).normalized(normalization)
-    x, h = random(graph.num_nodes, 3, 2), random(graph.num_hyperedges, 3, 2)
+    sheaf = sd.Sheaf(graph, random_maps(graph, 4, full)).normalized(normalization)
+    x, h = random(graph.num_nodes, 4, 2), random(graph.num_hyperedges, 4, 2)
     left = (graph.hyperedge_weight[:, None, None] * sheaf.restrict(x) * h).sum()
     assert torch.isclose(left, (x * sheaf.extend(h)).sum()) != normalization.startswith("asym")
 
@@ -93,9 +146,10 @@ def test_restrict_and_extend_are_adjoint_unless_asymmetric(full, normalization):
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
 def test_degenerate_maps_stay_finite(full, normalization, value, dtype):
     graph = slow.awkward_graph()
-    maps = torch.full((graph.num_incidences, 3), value, dtype=dtype)
+    maps = torch.full((graph.num_incidences, 4), value, dtype=dtype)
+    maps = maps.unflatten(1, (2, 2)) if full == "pairs" else maps
     maps = (torch.diag_embed(maps) if full else maps).requires_grad_()
-    x = torch.randn(graph.num_nodes, 3, 2, dtype=dtype, requires_grad=True)
+    x = torch.randn(graph.num_nodes, 4, 2, dtype=dtype, requires_grad=True)
     out = sd.create("laplacian", "linear")(sd.Sheaf(graph, maps).normalized(normalization), x)
     out.square().sum().backward()
     assert out.dtype == dtype
@@ -155,6 +209,9 @@ def test_views_are_read_as_their_values(fused):
         (lambda g, s: s.gram(torch.ones(3, 2, 5), torch.ones(3, 1)), r"\[3\], got \[3, 1\]"),
         (lambda g, s: s.gram(torch.ones(3, 2, 5).double()), "float64"),
         (lambda g, s: s.gram(torch.ones(3, 2, 5, device="meta")), "one device"),
+        (lambda g, s: sd.Sheaf(g, torch.ones(3, 1, 3, 3)), r"d/2, 2, 2.*got \[3, 1, 3, 3\]"),
+        (lambda g, s: s.attend(torch.ones(3, 2, 5), torch.ones(3, 6)), r"1 to 5 heads, got \[3, 6"),
+        (lambda g, s: s.attend(torch.ones(3, 2, 5), torch.ones(3, 1), "nodes"), "mean 'node'"),
         (lambda g, s: s.normalized("sym-degre"), "Did you mean 'sym-degree'"),
     ],
 )

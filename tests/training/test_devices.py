@@ -7,6 +7,8 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+pytest.importorskip("pydantic")  # `make gpu` also runs where only the kernels can
+
 import sheafdgl as sd
 from sheafdgl.recipe import TrainingSettings
 from sheafdgl.tasks.batches import Batches
@@ -14,7 +16,7 @@ from sheafdgl.training.devices import choose_device
 from sheafdgl.training.steps import step
 from tests.test_model import EVERY_PART, build, example
 
-gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+gpu = pytest.mark.gpu
 NONLINEAR = [{"laplacian": "nonlinear"}, {"laplacian": "mediators"}]
 LINEAR_PATH = [settings for settings in EVERY_PART if settings not in NONLINEAR]
 
@@ -97,8 +99,9 @@ def test_the_gpu_agrees_with_the_cpu(settings):
 
 @gpu
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
-def test_a_step_never_waits_for_the_gpu(precision):
-    take_step = prepare_step(torch.device("cuda"), precision)
+@pytest.mark.parametrize("laplacian", ["linear", "mediators"])
+def test_a_step_never_waits_for_the_gpu(precision, laplacian):
+    take_step = prepare_step(torch.device("cuda"), precision, laplacian=laplacian)
     take_step()  # the first one looks at the features
     torch.cuda.set_sync_debug_mode("error")
     try:
@@ -114,3 +117,26 @@ def test_a_run_on_the_gpu(batch_size):
     (run,) = sd.run("demo/sheaf-hypergnn", runs=1, device="cuda", batch_size=batch_size).runs
     assert run.test_accuracy > 0.8
     assert run.peak_memory_bytes > 0
+
+
+@gpu
+@pytest.mark.parametrize("name", ["sheaf-hypergnn", "sheaf-hypergcn", "sheaf-allsettransformer"])
+def test_gradients_on_the_gpu_repeat_exactly(name):
+    data = sd.load_dataset("synthetic")
+    graph = data.graph.with_weights(torch.rand(data.graph.num_hyperedges))
+    model = sd.build_model(name, data.num_features, data.num_classes).cuda()
+
+    def gradients():
+        torch.manual_seed(0)
+        loss = model(graph.to("cuda"), data.features.cuda()).square().sum()
+        return torch.autograd.grad(loss, list(model.parameters()))
+
+    torch.testing.assert_close(gradients(), gradients(), rtol=0, atol=0)
+
+
+@gpu
+def test_the_sheaf_degree_of_many_nodes_on_the_gpu():
+    graph = sd.Hypergraph.from_hyperedges([range(70_000)]).to("cuda")
+    maps = (3 * torch.eye(4) + torch.rand(70_000, 4, 4)).cuda()
+    unit = sd.Sheaf(graph, maps).normalized("sym-sheaf").normalized_maps
+    torch.testing.assert_close(unit.mT @ unit, torch.eye(4).cuda().expand_as(unit))

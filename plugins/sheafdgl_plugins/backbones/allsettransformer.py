@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from typing import Literal
 
 import torch
 from pydantic import PositiveInt
@@ -30,16 +30,10 @@ class AllSetTransformer(nn.Module):
         self.dropout = sd.nn.Dropout(dims.dropout)
 
     def forward(self, x: Tensor, context: sd.Context) -> Tensor:
-        softmax = context.graph.softmax
         for layer, to_hyperedges in enumerate(self.to_hyperedges):
             sheaf = context.sheaf(layer, x)
-            m = to_hyperedges(self.dropout(x), sheaf.stalks, softmax, sheaf.restrict)
-            x = self.to_nodes[layer](
-                self.dropout(m),
-                sheaf.pullback,
-                lambda scores: softmax(scores, per="node", weighted=True),
-                sheaf.extend,
-            )
+            m = to_hyperedges(sheaf, self.dropout(x), "hyperedge")
+            x = self.to_nodes[layer](sheaf, self.dropout(m), "node")
         return x
 
 
@@ -51,22 +45,15 @@ class Pooling(nn.Module):
         self.heads = heads
         self.query = nn.Parameter(torch.empty(f).uniform_(-(f**-0.5), f**-0.5))
         self.key = nn.Linear(f, f, bias=False)  # the softmax would cancel a bias
-        self.value = nn.Linear(f, f)
+        self.value = sd.nn.Linear(f, f)
         self.mlp = sd.nn.MLP(f, f, mlp_layers)
         self.first_norm, self.second_norm = nn.LayerNorm(f), nn.LayerNorm(f)
 
-    def forward(
-        self,
-        x: Tensor,
-        to_incidences: Callable[[Tensor], Tensor],
-        softmax: Callable[[Tensor], Tensor],
-        pool: Callable[[Tensor, Tensor], Tensor],
-    ) -> Tensor:
+    def forward(self, sheaf: sd.Sheaf, x: Tensor, per: Literal["hyperedge", "node"]) -> Tensor:
         # The query is the same everywhere, so it meets K before x does.
         products = (self.query.unsqueeze(1) * self.key.weight).tensor_split(self.heads)
         scores = x @ torch.stack([product.sum(0) for product in products], dim=1)
-        attention = softmax(to_incidences(scores).mean(1))  # [I,heads]
-        values = self.value(x).tensor_split(self.heads, dim=2)
-        pooled = torch.cat(list(map(pool, values, attention.unbind(1))), dim=2)
+        scores = sheaf.stalks(scores) if per == "hyperedge" else sheaf.pullback(scores)
+        pooled = sheaf.attend(self.value(x), scores.mean(1), per)
         y = self.first_norm(self.query + pooled)
         return self.second_norm(y + self.mlp(y)).relu()

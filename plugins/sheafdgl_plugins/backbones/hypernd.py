@@ -1,10 +1,15 @@
 from typing import Annotated
+from weakref import ref
 
 import torch
 from pydantic import Field
 from torch import Tensor, nn
+from torch.utils.weak import WeakIdKeyDictionary
 
 import sheafdgl as sd
+
+# features → what they were last diffused with, and the result. An entry goes when they do.
+_diffused: WeakIdKeyDictionary = WeakIdKeyDictionary()
 
 
 class HyperND(nn.Module):
@@ -14,6 +19,9 @@ class HyperND(nn.Module):
 
     It starts from u = softplus(x⁰) and takes one step for each layer. A power mean needs positive
     values, which restriction maps do not preserve, so it uses no learnt sheaf.
+
+    With `raw`, u is the input features, as in the paper. They are diffused once, before the
+    encoder, and their positive and negative parts apart.
     """
 
     uses_sheaf = False
@@ -24,17 +32,44 @@ class HyperND(nn.Module):
         *,
         power: Annotated[float, Field(ge=1, le=10)] = 2.0,  # higher ones leave float32's range
         restart: Annotated[float, Field(ge=0, lt=1)] = 0.3,
+        raw: bool = False,
     ) -> None:
         super().__init__()
-        self.layers, self.power, self.restart = dims.layers, power, restart
+        self.layers, self.power, self.restart, self.raw = dims.layers, power, restart, raw
+
+    def encoder_input(self, graph: sd.Hypergraph, features: Tensor) -> Tensor:
+        if not self.raw:
+            return features
+        if features.requires_grad or features.is_inference() or graph.requires_grad:
+            return self.diffuse_signed(graph, features)
+        versions = features._version, graph.hyperedge_weight._version
+        key = ref(graph), versions, self.layers, self.power, self.restart
+        if _diffused.get(features, [None])[0] != key:
+            with torch.inference_mode(False):
+                _diffused[features] = key, self.diffuse_signed(graph, features)
+        return _diffused[features][1]
 
     def forward(self, x: Tensor, context: sd.Context) -> Tensor:
-        sheaf = sd.Sheaf.trivial(context.graph, x.shape[1], x.dtype)
-        x = start = nn.functional.softplus(x.to(sheaf.maps.dtype))
+        return x if self.raw else self.diffuse(context.graph, nn.functional.softplus(_precise(x)))
+
+    def diffuse_signed(self, graph: sd.Hypergraph, features: Tensor) -> Tensor:
+        x = _precise(features.to_dense()).unsqueeze(1)
+        above, below = (self.diffuse(graph, part.relu(), keep_zeros=True) for part in (x, -x))
+        return (above - below).squeeze(1)
+
+    def diffuse(self, graph: sd.Hypergraph, start: Tensor, keep_zeros: bool = False) -> Tensor:
+        x, sheaf = start, sd.Sheaf.trivial(graph, start.shape[1], start.dtype)
         outward = sheaf.degrees.rsqrt()
         inward = outward**self.power / sheaf.sizes
         tiny = torch.finfo(x.dtype).tiny  # a root has no gradient at zero
         for _ in range(self.layers):
-            m = sheaf.restrict(x**self.power, inward).clamp(min=tiny) ** (1 / self.power)
-            x = sheaf.extend(m, outward).lerp(start, self.restart)
+            means = sheaf.restrict(x**self.power, inward)
+            m = means.clamp(min=tiny) ** (1 / self.power)
+            x = sheaf.extend(m * (means > 0) if keep_zeros else m, outward).lerp(
+                start, self.restart
+            )
         return x
+
+
+def _precise(x: Tensor) -> Tensor:
+    return x.to(torch.promote_types(x.dtype, torch.float32))

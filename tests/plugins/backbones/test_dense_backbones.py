@@ -202,3 +202,27 @@ def test_ed_hnn_on_full_maps_follows_its_formula(options):
         a = [sum(w[e] * message(v, e, x) for e in es) / w[es].sum() for v, es in enumerate(around)]
         x = mlp(net.psi, (torch.stack(a) + start) / 2).relu()
     assert_same(net(start, context(sd.Sheaf(graph, maps))), x, [start, maps, *net.parameters()])
+
+
+def test_hypernd_can_diffuse_the_raw_features_once(monkeypatch):
+    graph = sd.Hypergraph.from_hyperedges(HYPEREDGES, weights=WEIGHTS["weighted"])
+    options = {"backbone.raw": True, "self_loops": False, "layers": LAYERS}
+    model, x = (
+        sd.build_model("hypernd", 3, 2, **options).double().eval(),
+        torch.randn(NODES, 3).double(),
+    )
+    h = torch.tensor([[v in members for members in HYPEREDGES] for v in range(NODES)]).double()
+
+    def expected():
+        # The slow version starts with a softplus, which log(exp(u) − 1) undoes.
+        parts = (part.relu().expm1().log() for part in (x, -x))
+        above, below = (hypernd(None, part, h, graph.hyperedge_weight.double()) for part in parts)
+        return model.readout(model.encoder(above - below))
+
+    torch.testing.assert_close(model(graph, x), expected())
+    with monkeypatch.context() as patch:
+        patch.delattr(sd.Sheaf, "restrict")
+        torch.testing.assert_close(model(graph, x), expected())
+    for changed in (x[0], graph.hyperedge_weight[:1]):
+        changed += 1
+        torch.testing.assert_close(model(graph, x), expected())

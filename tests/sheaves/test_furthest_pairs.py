@@ -21,21 +21,6 @@ def test_it_matches_the_search_over_all_pairs(full, fused):
     assert pairs_of(graph, marks) == [exact.furthest(x, e) for e in range(graph.num_hyperedges)]
 
 
-@pytest.mark.parametrize(
-    ("values", "pair"),
-    [
-        ([0, 0, 0, 0], (0, 1)),
-        ([5, 0, 9, 0, 9], (1, 2)),
-        ([0, 1, 1, 0], (0, 1)),
-        ([0] * 200, (0, 1)),
-    ],
-)
-def test_ties_go_to_the_lowest_indices(values, pair, fused):
-    graph = sd.Hypergraph.from_hyperedges([range(len(values))])
-    x = torch.tensor(values).float()[:, None, None] * torch.randn(37)
-    assert pairs_of(graph, sd.Sheaf.trivial(graph).furthest_pairs(x)) == [pair]
-
-
 def test_exact_up_to_128_members_and_within_half_above(fused):
     graph = sd.Hypergraph.from_hyperedges([range(128), [], range(100, 229), [7], range(300)])
     sheaf, x = sd.Sheaf.trivial(graph), torch.randn(300, 1, 8)

@@ -1,0 +1,151 @@
+"""Compiling a loop, and running its parts on torch's own threads.
+
+Numba's parallel loops take several times as long to compile, kill a forked child, and may bring a
+second pool of threads to compete with torch's. So a loop is compiled to a serial C function, which
+every thread of torch's OpenMP team calls. They take parts from a counter until none is left.
+"""
+
+import ctypes
+import hashlib
+import inspect
+import logging
+import os
+import struct
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+import torch
+from numba import types
+from numba.core import event
+from numba.extending import register_jitable
+from torch import Tensor
+
+from sheafdgl.kernels.cpu.vectors import FASTMATH, Lowering, WideArray, intrinsic
+
+_NUMBERS: dict[Any, Any] = {
+    int: types.int64,
+    float: types.float64,
+    torch.float32: types.float32,
+    torch.float64: types.float64,
+    torch.int64: types.int64,
+    torch.int32: types.int32,
+}
+
+# A library's symbols include those of the libraries that it links.
+_run_team = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
+if _run_team is not None:
+    _run_team.argtypes = [ctypes.c_void_p, ctypes.c_void_p, ctypes.c_uint, ctypes.c_uint]
+
+
+_PART_NUMBERS = 2**16  # the least work that is worth handing to a thread
+
+# Marks a function as one that `launch` can run, or that such a function can call.
+loop = register_jitable(fastmath=set(FASTMATH), error_model="numpy", forceinline=True, _nrt=False)
+
+
+@loop
+def share(part: int, parts: int, count: int) -> range:
+    """This part's run of `range(count)`."""
+    return range(count * part // parts, count * (part + 1) // parts)
+
+
+def parts_for(numbers: int) -> int:
+    """How to cut up that much work. With several parts each, threads even out uneven rows."""
+    return max(1, min(numbers // _PART_NUMBERS, 8 * torch.get_num_threads()))
+
+
+def launch(
+    body: Callable[..., None], parts: int, *arguments: Tensor | float, width: int = 1
+) -> None:
+    """Call `body(part, parts, *arguments)` for every part, with vectors of `width` numbers.
+
+    A tensor that the loop writes must be contiguous.
+    """
+    dense = [a.contiguous() if isinstance(a, Tensor) else a for a in arguments]
+    kinds: Any = tuple([(a.dtype, a.ndim) if isinstance(a, Tensor) else type(a) for a in dense])
+    words: list[float] = [0, parts]
+    for a in dense:
+        if isinstance(a, Tensor):
+            # Numba's array: two owners, size, item size, data, shape, and strides that go unread.
+            words += 0, 0, a.numel(), a.itemsize, a.data_ptr(), *a.shape, *a.shape
+        else:
+            words.append(a)
+    function, layout = _compiled(body, kinds, width)
+    table = ctypes.create_string_buffer(layout.pack(*words))
+    threads = min(parts, torch.get_num_threads())
+    if threads <= 1:
+        function(table)
+    elif _run_team is not None:
+        _spare_forked_children()
+        _run_team(function, table, torch.get_num_threads(), 0)  # resizing a team is slow
+    else:
+        with ThreadPoolExecutor(threads) as pool:
+            pool.map(function, [table] * threads)
+
+
+@cache
+def _spare_forked_children() -> None:
+    """A child has none of the team's threads, and torch too would wait for them for ever."""
+    os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
+
+
+@cache
+def _compiled(
+    body: Callable[..., None], kinds: tuple[Any, ...], width: int
+) -> tuple[Any, struct.Struct]:
+    """A C function of a table of the counter, the parts and the arguments, and that layout."""
+    fields = [_NUMBERS.get(kind) or WideArray(_NUMBERS[kind[0]], kind[1], width) for kind in kinds]
+    codes = [{int: "q", float: "d"}.get(kind) or f"{5 + 2 * kind[1]}q" for kind in kinds]
+    table = types.CPointer(types.Tuple([types.int64, types.int64, types.Tuple(fields)]))
+
+    def take_parts(pointer: Any) -> None:
+        _, parts, arguments = pointer[0]
+        for _ in range(parts):
+            part = _count_up(pointer)
+            if part >= parts:
+                break
+            everything = (part, parts) + arguments  # noqa: RUF005 (Numba cannot unpack them)
+            body(*everything)
+
+    # Numba names its cache files after the function, and watches only this file for changes.
+    variant = hashlib.sha256(_sources(body) + str(table).encode()).hexdigest()[:16]
+    take_parts.__qualname__ = f"{body.__name__}_{variant}"
+    with event.install_timer("numba:compile", lambda seconds: _announce()):
+        try:
+            function: Any = numba.cfunc(types.void(table), cache=True)(take_parts)
+        except (RuntimeError, OSError):  # no folder can be written to
+            function = numba.cfunc(types.void(table))(take_parts)
+    _kept.append(function)
+    return ctypes.CFUNCTYPE(None, ctypes.c_void_p)(function.address), struct.Struct(
+        "2q" + "".join(codes)
+    )
+
+
+_kept: list[Any] = []  # the owners of the machine code
+
+
+def _sources(body: Callable[..., None]) -> bytes:
+    return b"".join(Path(inspect.getfile(part)).read_bytes() for part in (body, WideArray))
+
+
+@cache
+def _announce() -> None:
+    logging.getLogger("sheafdgl").warning(
+        "Compiling kernels for this processor and model. That takes a few seconds, once."
+    )
+
+
+@intrinsic
+def _count_up(typing: Any, pointer: Any) -> Lowering:
+    """Add one to the integer at the pointer, atomically, and give its old value."""
+
+    def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        one = context.get_constant(types.int64, 1)
+        counter = builder.bitcast(values[0], one.type.as_pointer())
+        return builder.atomic_rmw("add", counter, one, "monotonic")
+
+    return types.int64(pointer), write
