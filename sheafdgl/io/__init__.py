@@ -3,7 +3,7 @@
 from sheafdgl.io.converting import write
 from sheafdgl.io.dgl_files import read_dgl, write_dgl
 from sheafdgl.io.encoding import Encoding
-from sheafdgl.io.labels import read_labels
+from sheafdgl.io.labels import read_labels, read_parts
 from sheafdgl.io.memberships import is_membership_header, read_memberships
 from sheafdgl.io.reading import read
 from sheafdgl.io.table import Table
@@ -20,6 +20,7 @@ __all__ = [
     "read_dgl",
     "read_labels",
     "read_memberships",
+    "read_parts",
     "read_text",
     "write",
     "write_dgl",

@@ -1,10 +1,12 @@
-"""A column of class names as labels."""
+"""Columns whose cells name something: classes, categories, and the parts of a split."""
 
 import re
 import shlex
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
@@ -12,9 +14,14 @@ from sheafdgl import limits
 from sheafdgl.errors import DataError, LimitError, warn
 from sheafdgl.io import cells, numerals
 from sheafdgl.io.table import Table
-from sheafdgl.io.wording import count, first_few, told_apart
+from sheafdgl.io.wording import count, first_few, quoted, told_apart
 
 MANY_CLASSES = 20  # from here, classes that mostly occur once are a sign of the wrong column
+PARTS = {
+    **dict.fromkeys(["train", "training"], 0),
+    **dict.fromkeys(["valid", "val", "validation", "dev"], 1),
+    **dict.fromkeys(["test", "testing"], 2),
+}
 
 
 def read_labels(
@@ -40,10 +47,34 @@ def read_labels(
                 f"{table.source}: {name!r} in column {column!r} was read as a class. If it means "
                 f"that there is no label, use --blank {shlex.quote(name)}."
             )
-    labels = cells.positions(table.text(column), pa.array(names, pa.string()))
+    labels = match_categories(table.text(column), names)
     if for_training:
         check_classes(labels, names, f"{table.source}, column {column!r}")
     return torch.from_numpy(labels), names
+
+
+def read_parts(table: Table, column: str) -> np.ndarray:
+    """Each row's part of a split: 0 for train, 1 for valid, 2 for test, and −1 for a blank.
+
+    Args:
+        table: A table such as `Tables.nodes`.
+        column: The column that names the parts.
+
+    Example:
+        >>> import sheafdgl as sd
+        >>> table = sd.io.Table.of({"split": ["Train", "", "test"]}, "people", range(3))
+        >>> sd.io.read_parts(table, "split").tolist()
+        [0, -1, 2]
+    """
+    text = table.text(column)
+    places = cells.positions(pc.utf8_lower(text), pa.array(list(PARTS)))
+    if (unknown := (places < 0) & cells.mask(text.is_valid())).any():
+        row = int(unknown.argmax())
+        raise DataError(
+            f"{table.where(row, table.find(column))}: {quoted(text[row])} is not train, valid, "
+            "test or blank. Correct it, or do not split by this column."
+        )
+    return np.array([*PARTS.values(), -1])[places]
 
 
 def check_classes(labels: np.ndarray, names: tuple[str, ...], where: str) -> None:
@@ -66,6 +97,8 @@ def check_classes(labels: np.ndarray, names: tuple[str, ...], where: str) -> Non
 def distinct_values(table: Table, column: str) -> tuple[str, ...]:
     """A column's categories or classes, with whole numbers in their own order."""
     values = table.text(column).drop_null().unique()
+    plain = plain_numbers(values)  # 1.0 goes where there is a 1
+    values = pc.if_else(pc.is_in(plain, values), plain, values).unique()
     try:
         limits.CATEGORIES.check(len(values), f"{table.source}, column {column!r}")
     except LimitError as error:
@@ -73,7 +106,32 @@ def distinct_values(table: Table, column: str) -> tuple[str, ...]:
     names = sorted(values.to_pylist())
     if all(re.fullmatch(r"-?\d{1,18}(\.0)?", name) for name in names):
         names.sort(key=float)
-    floats = [(name[:-2], name) for name in names if name.endswith(".0") and name[:-2] in names]
-    if pair := cells.lookalikes(values) or next(iter(floats), None):
+    if pair := cells.lookalikes(values):
         warn(f"{table.source}, column {column!r}: {told_apart(*pair)}")
     return tuple(names)
+
+
+def match_categories(text: pa.Array, categories: Sequence[str]) -> np.ndarray:
+    """Each cell's place among the categories, or −1.
+
+    Failing an exact match, 1, 1.0 and True are alike, and so are East and east, wherever that
+    leaves one category to choose.
+    """
+
+    def loose(values: pa.Array) -> pa.Array:
+        values = pc.utf8_lower(plain_numbers(values))
+        values = pc.replace_substring_regex(values, "^true$", "1")
+        return pc.replace_substring_regex(values, "^false$", "0")
+
+    known, encoded = pa.array(categories, pa.string()), text.dictionary_encode()
+    keys = loose(known)
+    first = cells.positions(keys, keys)
+    keys = pc.if_else(np.bincount(first, minlength=len(first))[first] == 1, keys, None)
+    exact = cells.positions(encoded.dictionary, known)
+    places = np.where(exact >= 0, exact, cells.positions(loose(encoded.dictionary), keys))
+    return np.append(places, -1)[encoded.indices.fill_null(-1).to_numpy()]
+
+
+def plain_numbers(text: pa.Array) -> pa.Array:
+    """10001 for 10001.0, which is how pandas writes it once a cell of the column is blank."""
+    return pc.replace_substring_regex(text, r"^(-?\d+)\.0$", r"\1")

@@ -95,7 +95,7 @@ def test_names_and_empty_columns_are_left_out():
 
 def test_too_many_categories():
     with pytest.raises(sd.LimitError, match=r"column 'kind'.*10,001.*MAX_CATEGORIES.*--ignore"):
-        Encoding.learn(table(kind=[f"k{k}" for k in range(10_001)]))
+        Encoding.learn(table(kind=[f"k{k}" for k in range(10_001)] * 2))
 
 
 def test_labels():
@@ -110,7 +110,7 @@ def test_labels():
         (["red", "NA"], "--blank NA"),
         (["red", "?"], r"--blank '\?'"),
         (["0", "-1"], "--blank -1"),
-        *(([one, other], "count as different") for one, other in [("a", "A"), ("1", "1.0")]),
+        (["a", "A"], "count as different"),
         *((["it's", other], "count as different") for other in ["it’s", "it's.", "ｉｔ's"]),
     ],
 )

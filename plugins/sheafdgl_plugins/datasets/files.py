@@ -11,11 +11,6 @@ from torch import Tensor
 
 import sheafdgl as sd
 
-_PARTS = {
-    **dict.fromkeys(["train", "training"], 0),
-    **dict.fromkeys(["valid", "val", "validation", "dev"], 1),
-    **dict.fromkeys(["test", "testing"], 2),
-}
 _NOT_FOR_READING = ("seed", "label", "split", "ignore", "reader_options")
 HELD_OUT = 0.25  # of the training nodes, where a split has none for validation
 
@@ -98,14 +93,7 @@ def _dense(table: sd.io.Table, ignore: list[str]) -> Tensor | None:
 
 
 def _read_split(table: sd.io.Table, column: str, labels: Tensor, seed: int) -> sd.Split:
-    parts = np.full(len(table), -1)
-    for row, cell in enumerate(table.text(column).to_pylist()):
-        if cell is not None and cell.lower() not in _PARTS:
-            raise sd.DataError(
-                f"{table.where(row, table.find(column))}: {cell!r} is not train, valid, test or "
-                "blank. Correct it, or set dataset.split = [] for random splits."
-            )
-        parts[row] = -1 if cell is None else _PARTS[cell.lower()]
+    parts = sd.io.read_parts(table, column)
     where = f"{table.source}, column {column!r}"
     if (unlabelled := (parts >= 0) & (labels.numpy() < 0)).any():
         sd.warn(f"{where}: left out the nodes that have no label ({unlabelled.sum():,}).")
