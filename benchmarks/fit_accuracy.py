@@ -1,66 +1,100 @@
-"""How accurate `fit` is with its default settings: python benchmarks/fit_accuracy.py
+"""Default `fit` against LightGBM on hand-made columns: python -m benchmarks.fit_accuracy
 
-Each benchmark is exported to CSV with shuffled string ids, and half of its labels are blanked. The
-model is fitted, saved, loaded again, and scored on the blank half. Congress has no feature columns.
+A quarter of each table is kept from both: the latest rows if it has times, and otherwise random
+ones. `fit` meets them as new rows. Where the groups are noise, LightGBM gets the own columns alone.
+The budget is wall-clock time, so each line says what `fit` could try.
 """
 
 import argparse
-import statistics
-import tempfile
-from pathlib import Path
+import json
+import time
+import warnings
 
 import numpy as np
 import pandas as pd
 
 import sheafdgl as sd
+from benchmarks import fit_rival
+from benchmarks.fit_problems import PROBLEMS
 
-TARGETS = {"cora": 0.76, "cora-ca": 0.80, "congress": 0.88}
+KEPT = 0.25
 
 
-def export(name: str, shuffle: int, folder: Path) -> pd.Series:
-    """Write the two tables, and return the labels that were blanked, by id."""
-    data, random = sd.load_dataset(name), np.random.default_rng(shuffle)
-    graph = data.graph
-    nodes = np.array([f"n{k}" for k in random.permutation(graph.num_nodes)])
-    hyperedges = np.array([f"e{k}" for k in random.permutation(graph.num_hyperedges)])
-    memberships = pd.DataFrame(
-        {"node": nodes[graph.node.numpy()], "hyperedge": hyperedges[graph.hyperedge.numpy()]}
+def compare(name: str, seed: int, budget: float | None) -> dict:
+    problem = PROBLEMS[name](seed)
+    table, metric = problem.table, sd.METRICS[problem.metric]
+    order = (
+        np.arange(len(table))
+        if problem.time
+        else np.random.default_rng(seed).permutation(len(table))
     )
-    memberships.sample(frac=1, random_state=random).to_csv(folder / "groups.csv", index=False)
+    known = order < (1 - KEPT) * len(table)
+    started = time.monotonic()
+    model = sd.fit(
+        table[known],
+        groups=problem.groups,
+        label=problem.label,
+        time=problem.time,
+        budget=budget,
+        seed=seed,
+    )
+    seconds, report = time.monotonic() - started, model.report
+    evaluation = model.evaluate(table[~known])
 
-    truth = pd.Series([f"class {label}" for label in data.labels.tolist()], nodes)
-    blank = random.permutation(graph.num_nodes) < graph.num_nodes // 2
-    table = pd.DataFrame({"id": nodes, "label": np.where(blank, "", truth)})
-    if name != "congress":
-        words = pd.DataFrame(data.features.to_dense().numpy().astype(int)).add_prefix("word")
-        table = pd.concat([table, words], axis=1)
-    table.sample(frac=1, random_state=random).to_csv(folder / "nodes.csv", index=False)
-    return truth[blank]
+    truth = fit_rival.targets(problem)[~known]
+    truth = truth if problem.label == "tags" or problem.metric == "rmse" else truth.argmax(1)
+    rival = fit_rival.predict(problem, known, seed, with_groups=name != "noise")
+    unit = 100 if metric.is_share else 1
+    return {
+        "problem": name,
+        "seed": seed,
+        "metric": problem.metric,
+        "fit": unit * evaluation.model[problem.metric],
+        "lightgbm": unit * float(metric.compute(truth, rival)),
+        "printed": unit * report.model[problem.metric],
+        "printed_error": unit * report.standard_error,
+        "calibration_error": evaluation.calibration_error,
+        "seconds": round(seconds),
+        "weights": {f"{c.name}/{c.view}": round(c.weight, 2) for c in report.candidates if c.ran},
+        "cut_short": [c.name for c in report.candidates if c.cut_short],
+        "left_out": [c.name for c in report.candidates if not c.ran],
+    }
 
 
-def accuracy(name: str, shuffle: int) -> float:
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        truth = export(name, shuffle, folder)
-        tables = folder / "groups.csv", folder / "nodes.csv"
-        sd.fit(*tables, label="label", out=folder / "model")
-        predictions = sd.load_model(folder / "model").predict(*tables).set_index("node")
-    return float((predictions.prediction[truth.index] == truth).mean())
+def summary(runs: pd.DataFrame) -> pd.DataFrame:
+    """`lead` is how much better fit is, with the standard error of that paired difference."""
+    sign = np.where(runs.metric == "rmse", -1, 1)
+    runs = runs.assign(
+        lead=sign * (runs.fit - runs.lightgbm), optimism=sign * (runs.printed - runs.fit)
+    )
+    means = {key: (key, "mean") for key in ("fit", "lightgbm", "lead")}
+    return runs.groupby(["problem", "metric"], sort=False).agg(
+        seeds=("seed", "size"),
+        **means,
+        lead_error=("lead", "sem"),
+        optimism=("optimism", "mean"),
+        optimism_error=("optimism", "sem"),
+        worst_calibration=("calibration_error", "max"),
+        seconds=("seconds", "mean"),
+    )
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=list(TARGETS), help=", ".join(TARGETS))
-    parser.add_argument("--shuffles", type=int, default=3)
+    parser.add_argument("names", nargs="*", default=list(PROBLEMS), help=", ".join(PROBLEMS))
+    parser.add_argument("--seeds", type=int, nargs="+", default=range(5))
+    parser.add_argument("--budget", type=float, help="seconds, in place of fit's default")
     arguments = parser.parse_args()
-    missed = False
+    warnings.simplefilter("ignore", sd.SheafWarning)
+    runs = []
     for name in arguments.names:
-        scores = [accuracy(name, shuffle) for shuffle in range(arguments.shuffles)]
-        each = ", ".join(f"{score:.1%}" for score in scores)
-        mean = statistics.fmean(scores)
-        print(f"{name:9} {mean:.1%} ({each}), target {TARGETS[name]:.0%}", flush=True)
-        missed |= min(scores) < TARGETS[name]
-    return int(missed)
+        for seed in arguments.seeds:
+            runs.append(compare(name, seed, arguments.budget))
+            print(json.dumps(runs[-1]), flush=True)
+    table = summary(pd.DataFrame(runs))
+    print(table.round(3).to_string())
+    allowed = np.where(table.index.get_level_values("problem") == "noise", 1, table.lead_error)
+    return int((table.lead < -allowed).any())
 
 
 if __name__ == "__main__":

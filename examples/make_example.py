@@ -1,13 +1,17 @@
-"""Write the made-up tables in this folder: python examples/make_example.py
+"""Write the made-up tables in this folder: python -m examples.make_example
 
 Each of 400 members belongs to one of three parties. Their own columns hint at it, and so do their
 groups: a campaign draws mostly on one party, and a club on anyone.
+
+Of 3,000 accounts, 6% are frauds, mostly in rings. The latest 500 go to a file of their own.
 """
 
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+
+from benchmarks.fit_problems import fraud
 
 PARTIES = np.array(["amber", "teal", "violet"])
 MEMBERS, GROUPS = 400, 180
@@ -40,3 +44,7 @@ folder = Path(__file__).parent
 people.to_csv(folder / "people.csv", index=False)
 pd.DataFrame(memberships, columns=["member", "group"]).to_csv(folder / "groups.csv", index=False)
 pd.DataFrame({"group": names, "kind": kinds}).to_csv(folder / "kinds.csv", index=False)
+
+accounts = fraud(0, size=3000, share=0.06).table
+accounts[:-500].to_csv(folder / "accounts.csv", index=False)
+accounts[-500:].to_csv(folder / "new_accounts.csv", index=False)

@@ -18,6 +18,8 @@ from .errors import SheafError as SheafError
 from .errors import SheafWarning as SheafWarning
 from .errors import TrainingError as TrainingError
 from .errors import warn as warn
+from .fitting.estimators import SheafClassifier as SheafClassifier
+from .fitting.estimators import SheafRegressor as SheafRegressor
 from .fitting.fit import fit as fit
 from .hypergraph import Hypergraph as Hypergraph
 from .hypergraph.importing import import_dgl as import_dgl

@@ -20,7 +20,9 @@ COMMANDS = {
     "plugins": "plugins",
     "fit": "fit",
     "predict": "predict",
+    "evaluate": "evaluate",
     "explain": "explain",
+    "suggest": "suggest",
     "data": "data",
     "doctor": "doctor",
 }

@@ -1,101 +1,64 @@
 """`sheafdgl explain`"""
 
 import json
-import math
-import sys
-from contextlib import redirect_stdout
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from sheafdgl.cli import options
 from sheafdgl.cli.output import note, print_table
-from sheafdgl.cli.predict import open_model
-from sheafdgl.cli.reading import reading_options
+from sheafdgl.cli.saved_model import top_option, with_model
 
-if TYPE_CHECKING:
-    from sheafdgl.saved.explanation import Explanation
+_FORMATS = {"effect": "+.2g", "probability_without": ".3f", "agreement": "+.2f"}
 
 
 @click.command("explain")
-@click.argument("folder", type=click.Path(path_type=Path), metavar="MODEL_DIR")
-@click.argument("structure", type=click.Path(path_type=Path))
 @click.option("--node", required=True, metavar="ID", help="The node whose prediction to explain.")
-@click.option(
-    "--top",
-    type=click.IntRange(min=1),
-    default=10,
-    show_default=True,
-    metavar="N",
-    help="How many hyperedges to list.",
-)
+@top_option("hyperedges and neighbours")
 @click.option(
     "--plot",
     type=click.Path(dir_okay=False, path_type=Path),
     metavar="FILE",
-    help="Also draw the table, to a .png, .svg or .pdf file.",
+    help="Also draw the hyperedges' table, to a .png, .svg or .pdf file.",
 )
-@reading_options
-@options.registry
-@options.plugins
-@options.device
 @options.as_json
-@options.debug
+@with_model
 def command(
-    folder: Path,
-    structure: Path,
-    node: str,
-    top: int,
-    plot: Path | None,
-    reading: dict[str, Any],
-    registry: Path | None,
-    plugins: tuple[Path, ...],
-    device: str,
-    as_json: bool,
-    debug: bool,
+    ask: Callable[..., Any], node: str, top: int, plot: Path | None, as_json: bool, **_: Any
 ) -> None:
-    """Rank the hyperedges that moved one node's prediction."""
+    """Rank the groups and neighbours that moved one prediction."""
     from sheafdgl.saved.picture import check_suffix
 
     if plot:
         check_suffix(plot)
-    with redirect_stdout(sys.stderr):  # plugins may print
-        model = open_model(folder, registry, plugins, device)
-        explanation = model.explain(structure, node=node, top=top, **reading)
+    explanation = ask("explain", node=node, top=top)
+    document = explanation.to_json()
     if as_json:
-        click.echo(json.dumps(explanation.to_json(), indent=1))
+        click.echo(json.dumps(document, indent=1))
     else:
-        _show(explanation)
+        click.echo(explanation.headline)
+        if not document["hyperedges"]:
+            click.echo("\nIt is in no hyperedge, and no other moved it.")
+        for rows in filter(None, [document["hyperedges"], document["neighbours"]]):
+            _show(rows)
     if plot:
         note(f"Drew {explanation.plot(plot)}.")
 
 
-def _show(explanation: "Explanation") -> None:
-    click.echo(f"{explanation.headline}\n")
-    if explanation.hyperedges.empty:
-        click.echo("It is in no hyperedge, and no other moved it.")
-        return
+def _show(rows: list[dict[str, Any]]) -> None:
+    keys = [key for key in rows[0] if any(row[key] is not None for row in rows)]
+    click.echo()
     print_table(
-        [
-            "Hyperedge",
-            "Effect",
-            "Probability without",
-            "Class without",
-            "Member",
-            "Size",
-            "Agreement",
-        ],
-        (
-            [
-                row.hyperedge,
-                f"{row.effect:+.2g}",
-                f"{row.probability_without:.3f}",
-                row.prediction_without,
-                "yes" if row.member else "no",
-                row.size,
-                "" if math.isnan(row.agreement) else f"{row.agreement:+.2f}",
-            ]
-            for row in explanation.hyperedges.itertuples()
-        ),
+        [key.replace("_", " ").capitalize() for key in keys],
+        ([_cell(key, row[key]) for key in keys] for row in rows),
     )
+
+
+def _cell(key: str, value: Any) -> str:
+    if key == "member":
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return format(value, _FORMATS.get(key, ".6g"))
+    return "" if value is None else str(value)

@@ -1,23 +1,29 @@
-"""`sheafdgl.fit`: what `sheafdgl fit` does, from Python."""
+"""`sheafdgl.fit`, and the body that it shares with the command."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from sheafdgl import io
-from sheafdgl.errors import ConfigError
-from sheafdgl.fitting.learning import Progress, learn
-from sheafdgl.fitting.problem import read_problem
+from sheafdgl.errors import ConfigError, suggest
+from sheafdgl.fitting.candidates import candidates_for
+from sheafdgl.fitting.completion import fit_completion
+from sheafdgl.fitting.problem import TASKS, Question, read_problem
+from sheafdgl.fitting.reporting import report_of
+from sheafdgl.fitting.search import Progress, Search
 from sheafdgl.fitting.settings import Request
 from sheafdgl.io.opening import Source
-from sheafdgl.plugin_system.catalog import Catalog, Paths, as_paths
+from sheafdgl.plugin_system.catalog import Catalog, Paths
 from sheafdgl.registry.config import Config
 from sheafdgl.registry.experiment import Level
 from sheafdgl.registry.registry import Registry
+from sheafdgl.saved import suggestion
+from sheafdgl.saved.columns import Structure
 from sheafdgl.saved.folder import check_target
-from sheafdgl.saved.trained import Structure, TrainedModel
+from sheafdgl.saved.trained import TrainedModel, first_network
 from sheafdgl.training.devices import choose_device
 
 
@@ -26,10 +32,16 @@ def fit(
     nodes: Source | None = None,
     hyperedges: Source | None = None,
     *,
-    label: str,
+    label: str | None = None,
+    groups: Sequence[str] = (),
     ignore: Sequence[str] = (),
     positions: bool = False,
-    model: str = "sheaf-hypergnn",
+    task: str | None = None,
+    metric: str | None = None,
+    time: str | None = None,
+    split: str | Mapping[str, float] | None = None,
+    model: str | None = None,
+    budget: float | None = None,
     out: str | PathLike[str] | None = None,
     force: bool = False,
     registry: str | PathLike[str] | None = None,
@@ -38,50 +50,71 @@ def fit(
     debug: bool = False,
     **options: Any,
 ) -> TrainedModel:
-    """Train a model to predict the nodes' column `label`. Tables are paths or DataFrames.
+    """Learn to predict the column `label`. Tables are paths or DataFrames.
 
     Args:
-        structure: A file, a membership table, a `Hypergraph` or `io.Tables`.
+        structure: With `groups`, a table with a row for each node. Otherwise a hypergraph: a file,
+            a membership table, a `Hypergraph` or `io.Tables`.
         nodes: A table with a row for each node.
         hyperedges: A table with a row for each hyperedge.
-        label: The column to predict. Every other column is a feature.
+        label: The column to predict, in any of the tables. The other columns are features.
+        groups: The columns whose values are hyperedges.
         ignore: Columns that are not features.
         positions: Learn from positions in the structure, even though there are feature columns.
-        model: A model of the registry, or an experiment whose settings to take.
+        task: Such as "node-regression" or "hyperedge-prediction". By default the label decides.
+        metric: What to choose models and thresholds by, such as "macro-f1".
+        time: A column of dates or numbers. The latest rows are then held out.
+        split: A column of train, valid and test, or the setting of that name.
+        model: A model or experiment of the registry, "logistic", "linear" or "boosted-trees". By
+            default several are tried, unless `options` shape a network.
+        budget: Seconds to spend on learning: 60 by default, and no limit for a named model.
         out: A folder to save the model in.
         force: Replace the model that is in `out`.
         registry: A registry file, in place of ./registry.toml or the bundled one.
         plugins: Python files of plugins.
         device: "auto", "cpu" or "cuda:K".
         debug: Name the first module whose output is not finite.
-        **options: Settings, which override those of `model`, and the options of `io.read`.
+        **options: Settings of the networks, and the options of `io.read`.
 
     Example:
         >>> import pandas as pd, sheafdgl as sd
-        >>> clubs = pd.DataFrame({"node": range(40), "hyperedge": [k % 4 for k in range(40)]})
-        >>> people = pd.DataFrame({"id": range(40), "side": ["left", "right"] * 20})
-        >>> sd.fit(clubs, people, label="side", epochs=20).report.model.accuracy
-        1.0
+        >>> people = pd.DataFrame({"club": list("abcd") * 25, "side": ["left", "right"] * 50})
+        >>> model = sd.fit(people, groups=["club"], label="side", model="logistic")
+        >>> model.predict(pd.DataFrame({"club": ["d", "a"]})).prediction.tolist()
+        ['right', 'left']
     """
     if force and out is None:
         raise ConfigError("force=True has no effect without out=, the folder to save to.")
-    listed = Registry.find(registry)
-    catalog = Catalog([*listed.plugin_files, *as_paths(plugins)])
+    if not isinstance(split, str | None):
+        options["split"], split = split, None
+    catalog = Registry.find(registry).catalog(plugins)
     reading = {key: options.pop(key) for key in list(options) if _is_for_reading(key, catalog)}
-    reading |= {"nodes": nodes, "hyperedges": hyperedges}
-    order = label, ignore, positions, model, out, force, registry, plugins, device, debug
-    return fit_files(structure, reading, Level(options, "sheafdgl.fit"), Progress(), *order)
+    return fit_tables(
+        structure,
+        reading | {"nodes": nodes, "hyperedges": hyperedges},
+        Question(label, groups, ignore, positions, task, metric, time, split),
+        Level(options, "sheafdgl.fit"),
+        Progress(),
+        model=model,
+        budget=budget,
+        out=out,
+        force=force,
+        registry=registry,
+        plugins=plugins,
+        device=device,
+        debug=debug,
+    )
 
 
-def fit_files(
+def fit_tables(
     structure: Structure,
-    reading: dict[str, Any],
+    reading: Mapping[str, Any],
+    question: Question,
     settings: Level,
     progress: Progress,
-    label: str,
-    ignore: Sequence[str],
-    positions: bool,
-    model: str,
+    *,
+    model: str | None,
+    budget: float | None,
     out: str | PathLike[str] | None,
     force: bool,
     registry: str | PathLike[str] | None,
@@ -91,13 +124,26 @@ def fit_files(
 ) -> TrainedModel:
     """`fit`, with the options of reading and the settings apart. It checks before it reads."""
     listed = Registry.find(registry)
-    catalog = Catalog([*listed.plugin_files, *as_paths(plugins)])
-    request, chosen = Request.of(listed.model(model), settings, catalog), choose_device(device)
+    catalog, chosen = listed.catalog(plugins), choose_device(device)
+    request = Request.of(model, settings, budget, listed, catalog, chosen, debug)
+    question = replace(question, task=question.task or request.experiment.last("task") or None)
+    if question.task not in (None, *TASKS, suggestion.TASK):
+        hint = suggest(question.task, [*TASKS, suggestion.TASK])
+        raise ConfigError(f"fit cannot read the task {question.task!r} from tables. {hint}")
+    if question.label is None and question.task != suggestion.TASK:
+        raise ConfigError("Name the column to predict with --label.")
     if out is not None:
         check_target(Path(out), force)
-    problem = read_problem(structure, reading, catalog, label, ignore, positions)
-    progress.note(str(problem))
-    trained = learn(problem, request, chosen, progress, debug)
+    reading = {"catalog": catalog} | {key: x for key, x in reading.items() if x is not None}
+    if question.task == suggestion.TASK:
+        trained = fit_completion(structure, reading, question, request, progress)
+    else:
+        problem = read_problem(structure, reading, question)
+        progress.say(str(problem))
+        search = Search(problem, request, candidates_for(problem, request), progress)
+        fitted = search.run()
+        report = report_of(search, fitted)
+        trained = TrainedModel(first_network(fitted.members), problem.target.names, report, fitted)
     if out is not None:
         trained.save(out, force)
     return trained

@@ -1,31 +1,128 @@
-"""Which labelled nodes train, which choose the epoch, and which are only scored."""
+"""Which labelled rows train, which validate and which are only scored, and what each may see."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from sheafdgl.data.splits import Split
+from sheafdgl.errors import DataError
 from sheafdgl.registry.config import Shares
+from sheafdgl.saved.summaries import FOLDS, Sight, cross_fitted
 
-FEWEST_VALID = 10  # fewer would choose an epoch by luck
+FEWEST_VALID = 10  # fewer would choose by luck
+SMALL, REPEATS = 1000, 3  # with fewer labels than the first, a random split is repeated
 
 
-def hold_out(labels: Tensor, shares: Shares, seed: int) -> Split:
-    """Deal each class in the given shares, as far as its examples go.
+class Parts(NamedTuple):
+    train: np.ndarray
+    valid: np.ndarray
+    test: np.ndarray
 
-    A class's first example always trains. So do the validation nodes if they are too few, which
-    leaves `valid` empty.
-    """
+
+@dataclass(frozen=True, eq=False)
+class Holdout:
+    """Each array has an entry for every row."""
+
+    strata: np.ndarray  # such as the class, or −1 for an unlabelled row
+    times: np.ndarray | None = None
+    given: np.ndarray | None = None  # the user's split, as `io.read_parts` gives it
+    units: np.ndarray | None = None  # rows of one unit stay together, and see no label of another
+
+    @property
+    def scheme(self) -> Literal["random", "time", "column"]:
+        return "column" if self.given is not None else "random" if self.times is None else "time"
+
+    @property
+    def usable(self) -> np.ndarray:
+        """bool: the rows whose labels the saved model learns from. A user's test rows stay out."""
+        return (self.strata >= 0) & (True if self.given is None else np.isin(self.given, (0, 1)))
+
+    def splits(self, shares: Shares, seed: int) -> Iterator[Parts]:
+        """Validation rows train instead if they are too few, which leaves `valid` empty."""
+        labelled = np.flatnonzero(self.strata >= 0)
+        if self.given is not None:
+            train, valid, test = (labelled[self.given[labelled] == part] for part in range(3))
+            if not len(valid) or not len(test):
+                held = (
+                    0 if len(part) else share
+                    for part, share in (
+                        (valid, shares.valid),
+                        (test, 1 - shares.train - shares.valid),
+                    )
+                )
+                train, *more = self._deal(train, *held, seed)
+                valid, test = np.append(valid, more[0]), np.append(test, more[1])
+            yield _settled(train, valid, test)
+            return
+        for turn in range(REPEATS if self.times is None and len(labelled) < SMALL else 1):
+            yield (
+                parts := _settled(
+                    *self._deal(labelled, shares.valid, 1 - shares.train - shares.valid, seed, turn)
+                )
+            )
+            if not len(parts.valid) or not len(parts.test):
+                return
+
+    def sights(self, parts: Parts) -> list[Sight]:
+        """For every row. A test row sees validation labels too, as a new row will see them all."""
+        everyone = np.arange(len(self.strata))
+        train, valid, test = (np.isin(everyone, part) for part in parts)
+        if self.times is None:
+            sights = list(cross_fitted(everyone[~test], train, self.units))
+            return [*sights, Sight(parts.test, np.ones_like(test), train | valid)]
+        # A row sees the rows of its own period and the labels of earlier ones, as a new batch does.
+        starts = np.quantile(self.times[train], np.arange(1, FOLDS) / FOLDS, method="higher")
+        starts = np.unique([*starts, *(self.times[part].min() for part in parts[1:] if len(part))])
+        period = np.searchsorted(starts, self.times, "right")
+        return [
+            Sight(everyone[rows], period <= now, known & (period < now))
+            for now in np.unique(period)
+            for whose, known in ((~test, train), (test, train | valid))
+            if (rows := whose & (period == now)).any()
+        ]
+
+    def _deal(self, rows: np.ndarray, valid: float, test: float, seed: int, turn: int = 0) -> Parts:
+        if self.times is not None:
+            return _in_order(rows, self.times[rows], valid, test)
+        if self.units is None:
+            return Parts(
+                *(rows[part] for part in _at_random(self.strata[rows], valid, test, seed, turn))
+            )
+        unit = np.unique(self.units[rows], return_inverse=True)[1]
+        parts = _at_random(np.zeros(unit.max() + 1, int), valid, test, seed, turn)
+        return Parts(*(rows[np.isin(unit, part)] for part in parts))
+
+
+def _at_random(
+    strata: np.ndarray, valid: float, test: float, seed: int, turn: int
+) -> list[np.ndarray]:
+    """Deal each stratum in the shares. Its first row always trains, and each turn tests others."""
     random = np.random.default_rng(seed)
-    nodes = random.permutation(np.flatnonzero(labels.numpy() >= 0))
-    nodes = nodes[np.argsort(labels.numpy()[nodes], kind="stable")]
-    _, starts, counts = np.unique(labels.numpy()[nodes], return_index=True, return_counts=True)
-    rank = np.arange(len(nodes)) - starts.repeat(counts)  # within the class
+    rows = random.permutation(len(strata))
+    rows = rows[np.argsort(strata[rows], kind="stable")]
+    _, starts, counts = np.unique(strata[rows], return_index=True, return_counts=True)
+    rank = np.arange(len(rows)) - starts.repeat(counts)  # within the stratum
     place = (rank + random.random(len(counts)).repeat(counts)) / counts.repeat(counts)
-    dealt = torch.from_numpy(nodes[np.argsort(np.where(rank == 0, -1, place), kind="stable")])
+    dealt = rows[np.argsort(np.where(rank == 0, -1, (place + turn / REPEATS) % 1), kind="stable")]
+    trained = max(round((1 - valid - test) * len(rows)), len(counts))
+    return np.split(dealt, [trained, trained + round(valid * len(rows)) if test else len(rows)])
 
-    train = max(round(shares.train * len(nodes)), len(counts))
-    valid = min(round(shares.valid * len(nodes)), len(nodes) - train)
-    if valid < FEWEST_VALID:
-        train, valid = train + valid, 0
-    return Split(*(part.sort().values for part in dealt.tensor_split([train, train + valid])))
+
+def _in_order(rows: np.ndarray, times: np.ndarray, valid: float, test: float) -> Parts:
+    """The latest rows are held out. Rows of one moment stay together."""
+    moments, moment, counts = np.unique(times, return_inverse=True, return_counts=True)
+    if len(moments) < (needed := 1 + bool(valid) + bool(test)):
+        raise DataError(f"--time needs labels from at least {needed} different times, to split by.")
+    before = np.append(0, counts.cumsum()) / len(rows)
+    first_test = min(np.abs(before - (1 - test)).argmin(), len(moments) - bool(test))
+    first_test = max(first_test, 1 + bool(valid))
+    first_valid = np.clip(np.abs(before - (1 - test - valid)).argmin(), 1, first_test - bool(valid))
+    part = np.searchsorted([first_valid, first_test], moment, "right")
+    return Parts(*(rows[part == k] for k in range(3)))
+
+
+def _settled(train: np.ndarray, valid: np.ndarray, test: np.ndarray) -> Parts:
+    if len(valid) < FEWEST_VALID:
+        train, valid = np.append(train, valid), valid[:0]
+    return Parts(np.sort(train), np.sort(valid), np.sort(test))

@@ -1,19 +1,29 @@
 """The settings of a fit: the registry's, with defaults that need no tuning slipped in."""
 
+import math
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from importlib.resources import files
+from typing import Any
+
+import torch
 
 from sheafdgl.errors import ConfigError
+from sheafdgl.fitting.problem import Problem
 from sheafdgl.plugin_system.catalog import Catalog
 from sheafdgl.recipe import TrainingSettings
 from sheafdgl.registry.config import Config
 from sheafdgl.registry.experiment import Experiment, Level
-from sheafdgl.registry.registry import bundled
+from sheafdgl.registry.registry import Registry, bundled
 from sheafdgl.registry.resolve import resolve
+from sheafdgl.settings import ModelSettings
+from sheafdgl.training.floors import Linear, Trees
 
-BASELINE = "mlp"
+SHEAF, TWIN, BASELINE = "sheaf-hypergnn", "hypergnn", "mlp"
+FLOORS: dict[str, Any] = {"logistic": Linear, "linear": Linear, "boosted-trees": Trees}
+BUDGET = 60.0  # seconds
+WIDE, WELL_FILLED = 200, 10  # columns, and non-zeros in a row
 
 _DEFAULTS = tomllib.loads(files(__package__).joinpath("defaults.toml").read_text())
 _ORIGIN = "fit's defaults"
@@ -26,43 +36,83 @@ _UNUSED = {
 
 @dataclass(frozen=True)
 class Request:
-    """A model's name and the user's settings, which are checked before any file is read."""
+    """What to try, and how. It is checked before any file is read."""
 
-    experiment: Experiment
+    experiment: Experiment  # of the named network, or else of the sheaf among the candidates
     catalog: Catalog
+    device: torch.device
+    debug: bool
+    budget: float
+    is_search: bool
+    floor: str | None  # if that is the named model
 
     @classmethod
-    def of(cls, model: Experiment, settings: Level, catalog: Catalog) -> "Request":
-        for key, _ in settings.items():
-            if key in _UNUSED:
-                raise ConfigError(f"{settings.origin}: {key} does not apply, since {_UNUSED[key]}.")
-        experiment = model.with_settings(settings.settings, settings.origin)
-        request = cls(experiment.with_settings(dict.fromkeys(_UNUSED), _ORIGIN), catalog)
-        request.config(())
+    def of(
+        cls,
+        model: str | None,
+        settings: Level,
+        budget: float | None,
+        registry: Registry,
+        catalog: Catalog,
+        device: torch.device,
+        debug: bool = False,
+    ) -> "Request":
+        """A setting that shapes a network asks for that network, and so for no search."""
+        keys, floor = [key for key, _ in settings.items()], model if model in FLOORS else None
+        for key in keys:
+            reason = _UNUSED.get(key)
+            if floor and key not in ("seed", "split"):
+                reason = f"{floor} is no network"
+            if reason:
+                raise ConfigError(f"{settings.origin}: {key} does not apply, since {reason}.")
+        if budget is not None and not (isinstance(budget, int | float) and budget > 0):
+            raise ConfigError(f"The budget must be a number of seconds above 0, not {budget!r}.")
+        is_search = model is None and not {"model", *ModelSettings.model_fields}.difference(
+            ["task"]
+        ) & {*keys}
+        experiment = registry.model(SHEAF if floor or model is None else model)
+        experiment = experiment.with_settings(settings.settings, settings.origin)
+        experiment = experiment.with_settings(dict.fromkeys(_UNUSED), _ORIGIN)
+        budget = budget or (BUDGET if is_search else math.inf)
+        request = cls(experiment, catalog, device, debug, budget, is_search, floor)
+        request.config()
         return request
 
-    def config(self, traits: Iterable[str]) -> Config:
-        """`traits` names the tables of `defaults.toml` that apply to the data."""
-        ours = [Level(_DEFAULTS[name], _ORIGIN) for name in ("always", *traits)]
+    def config(self, problem: Problem | None = None, **more: Any) -> Config:
+        ours = [_DEFAULTS["always"], more, *(_suited(problem) if problem else ())]
         first, *users = self.experiment.defaults
-        experiment = replace(self.experiment, defaults=(first, *ours, *users))
-        config = resolve(experiment, self.catalog)
-        written = _backbone_options(experiment, config.model)
-        options = _DEFAULTS["backbones"].get(config.backbone.name, {})
-        unset = {name: value for name, value in options.items() if name not in written}
-        return config.model_copy(update={"backbone": config.backbone.model_copy(update=unset)})
+        defaults = first, *(Level(table, _ORIGIN) for table in ours), *users
+        experiment = replace(self.experiment, defaults=defaults)
+        return _with_backbone_defaults(resolve(experiment, self.catalog), experiment)
 
-    def baseline(self, config: Config) -> Config:
-        """A model that ignores the hypergraph, trained as `config` is."""
-        shared = config.model_dump(
-            include={*TrainingSettings.model_fields, "dropout", "input_dropout", "seed"}
-        )
-        return resolve(bundled().model(BASELINE).with_settings(shared, _ORIGIN), self.catalog)
+    def counterpart(self, name: str, config: Config) -> Config:
+        """Another bundled model, trained as `config` is."""
+        keys = {*TrainingSettings.model_fields, "dropout", "input_dropout", "seed", "task"}
+        shared = config.model_dump(include=keys - {"known_labels"})
+        experiment = bundled().model(name).with_settings(shared, _ORIGIN)
+        return _with_backbone_defaults(resolve(experiment, self.catalog), experiment)
 
 
-def _backbone_options(experiment: Experiment, model: str | None) -> set[str]:
-    """The options of the backbone that some level sets."""
+def _suited(problem: Problem) -> list[dict[str, Any]]:
+    """The tables of `defaults.toml` that apply to the data, and the metric."""
+    own, graph = problem.rows.data.own, problem.rows.data.graph
+    filled = (own.coalesce().values() if own.is_sparse else own).count_nonzero()
+    traits = {
+        "wide_features": own.shape[1] >= WIDE and filled >= WELL_FILLED * len(own),
+        "hyperedge_features": graph.hyperedge_features is not None,
+        "rare_classes": problem.is_lopsided,
+        "regression": problem.target.objective == "regression",
+    }
+    scoring = {"task": f"node-{problem.target.objective}", "select_by": problem.metric}
+    return [scoring, *(_DEFAULTS[name] for name, holds in traits.items() if holds)]
+
+
+def _with_backbone_defaults(config: Config, experiment: Experiment) -> Config:
+    """With our options of the backbone, wherever no level sets them."""
     levels = [*experiment.defaults, *experiment.levels, *experiment.overrides]
-    levels += [experiment.models[model]] if model else []
+    levels += [experiment.models[config.model]] if config.model else []
     values = (value for level in levels for key, value in level.items() if key == "backbone")
-    return {name for value in values if isinstance(value, Mapping) for name in value}
+    written = {name for value in values if isinstance(value, Mapping) for name in value}
+    options = _DEFAULTS["backbones"].get(config.backbone.name, {})
+    unset = {name: value for name, value in options.items() if name not in written}
+    return config.model_copy(update={"backbone": config.backbone.model_copy(update=unset)})

@@ -1,6 +1,6 @@
-"""Which hyperedges moved one node's prediction, found by taking each away."""
+"""Which hyperedges and neighbours moved one node's prediction, found by taking each away."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,122 +11,173 @@ import torch
 from torch import Tensor
 
 from sheafdgl.model import SheafModel
+from sheafdgl.saved.batching import Batching
 from sheafdgl.saved.inputs import Prepared
 from sheafdgl.saved.picture import draw
+from sheafdgl.saved.predictor import Blend, Predictor
+from sheafdgl.saved.rows import Rows
 
 SHORTLIST = 25  # how many of the node's own hyperedges are tried, and how many others
-_NOISE = 1e-4  # in log-odds: what float32 sums in another order can do
+NEIGHBOURS = 10
+_NOISE = 1e-4  # in the outputs: what float32 sums in another order can do
 
 
 @dataclass(frozen=True, eq=False)
 class Explanation:
-    """A node's prediction, and in `hyperedges` one row for each that moved it, strongest first.
+    """A node's prediction, and the hyperedges and neighbours that moved it, strongest first.
 
-    Without the hyperedge, `probability` would fall by `effect` to `probability_without`, and
-    `prediction_without` would win. So one with a negative effect argued against the prediction.
+    Without that one, `probability` would fall by `effect` to `probability_without`, and the
+    prediction would be `prediction_without`. So one with a negative effect argued against it. For
+    tags the probability is that of the likeliest. A value has none, and `effect` is in its units.
     `agreement` is the cosine between what the node shows to the hyperedge in the first layer's
     sheaf and the mean of what the other members show. It is NaN if the node is not a `member`, is
     the only one, or the model has no sheaf.
     """
 
     node: str
-    prediction: str
-    probability: float
+    prediction: Any
+    probability: float | None
     hyperedges: pd.DataFrame
+    neighbours: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     @property
     def headline(self) -> str:
+        if self.probability is None:
+            return f"Node {self.node} is predicted at {self.prediction:.6g}."
         return f"Node {self.node} is {self.prediction}, with probability {self.probability:.3f}."
 
     def __str__(self) -> str:
-        return f"{self.headline}\n\n{self.hyperedges.to_string(index=False)}"
+        tables = (t.to_string(index=False) for t in (self.hyperedges, self.neighbours) if len(t))
+        return "\n\n".join([self.headline, *tables])
 
     def to_json(self) -> dict[str, Any]:
-        table = self.hyperedges.astype(object).where(self.hyperedges.notna(), None)
-        return vars(self) | {"hyperedges": table.to_dict("records")}
+        tables = {"hyperedges": self.hyperedges, "neighbours": self.neighbours}
+        return vars(self) | {
+            name: table.astype(object).where(table.notna(), None).to_dict("records")
+            for name, table in tables.items()
+        }
 
     def plot(self, path: str | PathLike[str]) -> Path:
-        """Draw the table to a .png, .svg or .pdf file."""
-        draw(self.hyperedges, self.node, self.prediction, self.probability, Path(path))
+        """Draw the table of hyperedges to a .png, .svg or .pdf file."""
+        of = "prediction" if self.probability is None else f"probability of {self.prediction}"
+        draw(self.hyperedges, self.headline, f"Effect on the {of}", Path(path))
         return Path(path)
 
 
-def explain(
-    network: SheafModel, class_names: tuple[str, ...], data: Prepared, node: int, top: int
-) -> Explanation:
-    graph, device = data.graph, network.encoder.weight.device
+def explain(model: Predictor, rows: Rows, blend: Blend, node: int, top: int) -> Explanation:
+    model, data, graph = replace(model, batching=Batching()), rows.data, rows.data.graph
+    model.check_memory(graph, blend, with_gradient=True)
+    target, wanted = model.target, np.array([node])
+    before = model.outputs(rows, wanted, blend).astype(float)
+    estimates, is_value = target.estimates(before), target.objective == "regression"
+    decided = target.decide(estimates, blend.thresholds)
+    chosen = int((decided + estimates).argmax())
 
-    @torch.no_grad()
-    def logits(weights: Tensor) -> Tensor:
-        weighted = graph.with_weights(weights)
-        return network(weighted.to(device), data.features(weighted).to(device))[node].cpu().double()
+    def effects(removals: list[Tensor]) -> pd.DataFrame:
+        graphs = (rows.with_graph(graph.with_incidences(~removed)) for removed in removals)
+        after = np.vstack([before[:0], *(model.outputs(less, wanted, blend) for less in graphs)])
+        left = target.estimates(after)
+        return pd.DataFrame(
+            {
+                "effect": estimates[0, chosen] - left[:, chosen],
+                "probability_without": np.nan if is_value else left[:, chosen],
+                "prediction_without": target.cells(target.decide(left, blend.thresholds)),
+                "moved": np.abs(after - before).max(1) > _NOISE,
+            }
+        )
 
-    before = logits(graph.hyperedge_weight)
-    chosen = int(before.argmax())
     member = torch.zeros(graph.num_hyperedges, dtype=torch.bool)
     member[graph.hyperedge[graph.node == node]] = True
-    tried = _shortlist(_slopes(network, data, node, chosen), member, max(top, SHORTLIST))
-    after = before.new_empty(len(tried), len(before))
-    for row, hyperedge in enumerate(tried):
-        after[row] = logits(graph.hyperedge_weight.index_fill(0, hyperedge, 0))
-
-    probability, without = before.softmax(0)[chosen].item(), after.softmax(1)[:, chosen]
-    table = pd.DataFrame(
-        {
-            "hyperedge": np.array(data.hyperedge_ids, object)[tried.numpy()],
-            "effect": probability - without,
-            "probability_without": without,
-            "prediction_without": np.array(class_names, object)[after.argmax(1).numpy()],
-            "member": member[tried],
-            "size": graph.hyperedge_size[tried],
-            "agreement": _agreement(network, data, node)[tried],
-        }
+    surprise = _surprise(rows, node)
+    strength = graph.mean(graph.spread(surprise, per="node")).norm(dim=1) * member
+    agreement = torch.full([graph.num_hyperedges], torch.nan)
+    networks = [k for k in blend.weights if model.members[k].network]
+    if networks:
+        leader = model.members[max(networks, key=blend.weights.__getitem__)]
+        features = model.inputs(rows, wanted, [leader]).tensor(leader.view)
+        assert leader.network is not None
+        strength = _slopes(leader.network.eval(), data, features, node, chosen)
+        agreement = _agreement(leader.network, data, features, node)
+    tried = _shortlist(strength, member, max(top, SHORTLIST))
+    hyperedges = effects([graph.hyperedge == e for e in tried]).assign(
+        member=member[tried].numpy(),
+        size=graph.hyperedge_size[tried].numpy(),
+        agreement=agreement[tried].numpy(),
     )
-    moved = (_log_odds(before, chosen) - _log_odds(after, chosen)).abs() > _NOISE
-    table = table[(member[tried] | moved).numpy()]
+    hyperedges.insert(0, "hyperedge", data.hyperedge_ids.take(tried.numpy()).to_pylist())
+
+    pull = torch.zeros(graph.num_hyperedges)
+    pull[tried] = torch.tensor(hyperedges.effect.abs().to_numpy("f")) / graph.hyperedge_size[tried]
+    closeness = graph.sum(graph.spread(pull * member), per="node") * (0.1 + surprise.norm(dim=1))
+    closeness[node] = 0
+    near = closeness.argsort(descending=True, stable=True)[
+        : min(NEIGHBOURS, int((closeness > 0).sum()))
+    ]
+    neighbours = effects([(graph.node == other) & graph.spread(member) for other in near])
+    labels = target.cells(target.truth(rows.targets[near.numpy()])).astype(object)
+    neighbours.insert(0, "neighbour", data.node_ids.take(near.numpy()).to_pylist())
+    neighbours["label"] = np.where(rows.known[near.numpy()], labels, None)
+
+    one_hot = np.eye(len(target.names))[[chosen]]
+    return Explanation(
+        data.node_ids[node].as_py(),
+        target.cells(estimates if is_value else one_hot).tolist()[0],
+        None if is_value else float(estimates[0, chosen]),
+        _strongest(hyperedges[hyperedges.member | hyperedges.moved], top),
+        _strongest(neighbours[neighbours.moved], top),
+    )
+
+
+def _strongest(table: pd.DataFrame, top: int) -> pd.DataFrame:
     table = table.sort_values("effect", key=abs, ascending=False, kind="stable", ignore_index=True)
-    return Explanation(data.node_ids[node], class_names[chosen], probability, table.head(top))
+    return table.drop(columns="moved").head(top)
 
 
-def _log_odds(logits: Tensor, chosen: int) -> Tensor:
-    """Unlike a probability, these still move when the model is nearly certain."""
-    others = torch.cat([logits[..., :chosen], logits[..., chosen + 1 :]], dim=-1)
-    return logits[..., chosen] - others.logsumexp(-1)
+def _surprise(rows: Rows, node: int) -> Tensor:
+    """[N,C]: how the other nodes' known labels differ from the mean label."""
+    surprise = torch.from_numpy(
+        rows.targets - rows.targets[rows.known].sum(0) / max(rows.known.sum(), 1)
+    )
+    return surprise.nan_to_num().float().index_fill(0, torch.tensor(node), 0)
 
 
 @torch.enable_grad()
-def _slopes(network: SheafModel, data: Prepared, node: int, chosen: int) -> Tensor:
-    """[E]: the size of each hyperedge's effect, to first order."""
+def _slopes(
+    network: SheafModel, data: Prepared, features: Tensor, node: int, chosen: int
+) -> Tensor:
+    """[E]: the size of each hyperedge's effect on the network, to first order."""
     device = network.encoder.weight.device
     weights = data.graph.hyperedge_weight.clone().requires_grad_()
     graph = data.graph.with_weights(weights)
     # Sparse features would turn dense if they needed gradients. So the columns that depend on the
     # weights reach the encoder's output on their own, in a term whose value is zero.
-    derived = data.derived(graph).to(device)
     rows = network.encoder.weight[data.own.shape[1] :]
-    zero = (derived - derived.detach()) @ rows
+    derived = replace(data, graph=graph).derived().to(device)[:, : len(rows)]
+    zero = (derived - derived.detach()) @ rows[: derived.shape[1]]
     with network.encoder.register_forward_hook(lambda module, inputs, output: output + zero):
-        logits = network(graph.to(device), data.features(data.graph).to(device))[node]
-    (slopes,) = torch.autograd.grad(_log_odds(logits, chosen), weights, materialize_grads=True)
+        outputs = network(graph.to(device), features.to(device))[node]
+    others = torch.cat([outputs[:chosen], outputs[chosen + 1 :]])
+    odds = outputs[chosen] - (others.logsumexp(0) if len(others) else 0)  # they never saturate
+    (slopes,) = torch.autograd.grad(odds, weights, materialize_grads=True)
     return (slopes * weights.detach()).abs().nan_to_num(torch.inf)
 
 
-def _shortlist(slopes: Tensor, member: Tensor, count: int) -> Tensor:
-    """The steepest of the node's own hyperedges, and apart from them, of the others.
+def _shortlist(strength: Tensor, member: Tensor, count: int) -> Tensor:
+    """The strongest of the node's own hyperedges, and apart from them, of the others.
 
     A node's only hyperedge can decide everything and have no slope, since normalising undoes a
     small change of weight.
     """
-    order = slopes.argsort(descending=True, stable=True)
+    order = strength.argsort(descending=True, stable=True)
     own = member[order]
-    return torch.cat([order[own][:count], order[~own & (slopes[order] > 0)][:count]])
+    return torch.cat([order[own][:count], order[~own & (strength[order] > 0)][:count]])
 
 
 @torch.no_grad()
-def _agreement(network: SheafModel, data: Prepared, node: int) -> Tensor:
+def _agreement(network: SheafModel, data: Prepared, features: Tensor, node: int) -> Tensor:
     """[E]: see `Explanation`."""
     device, count = network.encoder.weight.device, data.graph.num_hyperedges
-    _, sheaf, x = network.trace(data.graph.to(device), data.features(data.graph).to(device))[0]
+    _, sheaf, x = network.trace(data.graph.to(device), features.to(device))[0]
     if sheaf is None:
         return torch.full((count,), torch.nan)
     is_node = sheaf.graph.node == node

@@ -5,9 +5,10 @@ import os
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from sheafdgl import atomic
-from sheafdgl.errors import SheafError
+from sheafdgl.errors import DataError, SheafError
 
 FORMAT = "sheafdgl-model"
 
@@ -15,6 +16,14 @@ MANIFEST = "model.json"
 WEIGHTS = "weights.safetensors"
 POSITIONS = "positions.safetensors"
 NODES = "nodes.json"
+ROWS, ROW_IDS = "rows.safetensors", "rows.json"
+PAGE = "report.html"
+
+
+def damaged(path: Path, fault: str) -> DataError:
+    return DataError(
+        f"{path} is damaged: {fault} Restore it from a copy, or train the model again."
+    )
 
 
 def check_target(folder: Path, force: bool) -> None:
@@ -25,7 +34,7 @@ def check_target(folder: Path, force: bool) -> None:
         parent = next(parent for parent in (*place.parents, place) if parent.exists())
     except OSError as error:
         raise SheafError(f"Cannot write {folder}: {error.strerror}.") from None
-    if occupied and not _holds_model(place):
+    if occupied and not _manifest(place):
         raise SheafError(
             f"{folder} exists and is not a saved model, so it is never replaced. Choose another "
             "folder."
@@ -44,14 +53,18 @@ def check_target(folder: Path, force: bool) -> None:
 def write(folder: Path, files: Mapping[str, bytes], force: bool) -> None:
     """Write the files beside `folder`, and then move them into its place in one piece."""
     check_target(folder, force)
-    with atomic.replacing_folder(folder, obsolete=(POSITIONS, NODES)) as scratch:
+    old = _manifest(folder)
+    obsolete = [*(old.get("checksums") or ()), *([PAGE] if old.get("report") else ())]
+    with atomic.replacing_folder(folder, obsolete) as scratch:
         for name, content in files.items():
             (scratch / name).write_bytes(content)
         check_target(folder, force)  # someone else may have filled the place meanwhile
 
 
-def _holds_model(folder: Path) -> bool:
+def _manifest(folder: Path) -> dict[str, Any]:
+    """Unchecked, and empty if the folder holds no saved model."""
     with suppress(OSError, ValueError, RecursionError):
         document = json.loads((folder / MANIFEST).read_bytes())
-        return isinstance(document, dict) and document.get("format") == FORMAT
-    return False
+        if isinstance(document, dict) and document.get("format") == FORMAT:
+            return document
+    return {}

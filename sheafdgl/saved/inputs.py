@@ -1,45 +1,20 @@
-"""How a user's tables become a network's inputs, in the same way for training and prediction."""
+"""A user's tables as tensors, in the same way for training and prediction."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Literal
 
-import numpy as np
+import pyarrow as pa
 import torch
 from torch import Tensor
 
-from sheafdgl.errors import ConfigError, DataError, LimitError, warn
+from sheafdgl.errors import DataError, LimitError, warn
 from sheafdgl.hypergraph import Hypergraph
 from sheafdgl.io import Encoding, Table, Tables
-from sheafdgl.io.reading import listed
 from sheafdgl.io.wording import count, first_few
 from sheafdgl.limits import Limit
+from sheafdgl.saved.columns import Columns
 from sheafdgl.saved.positions import Positions
-from sheafdgl.settings import Strict
 from sheafdgl.sheaves.sheaf import Sheaf
 from sheafdgl.training.devices import free_memory
-
-
-class Columns(Strict):
-    """What `fit` learnt about the tables."""
-
-    nodes: Encoding
-    hyperedges: Encoding
-    blank: tuple[str, ...]  # cells that stand for no value
-    decimal: Literal[".", ","] | None  # if the user gave the mark
-    weighted: bool  # whether any hyperedge had a weight other than 1
-
-    def reading(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        """The keywords of `sheafdgl.io.read` for new tables: those `given`, and the fit's."""
-        categorical = {name.casefold() for name in listed(given.get("categorical"))}
-        for column in (*self.nodes.columns, *self.hyperedges.columns):
-            if column.kind == "numeric" and column.name.casefold() in categorical:
-                raise ConfigError(
-                    f"The model was fitted with {column.name!r} as numbers. Leave out "
-                    "--categorical, or fit again with it."
-                )
-        blank = (*self.blank, *listed(given.get("blank")))
-        return {**given, "blank": blank, "decimal": given.get("decimal") or self.decimal}
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,48 +22,47 @@ class Prepared:
     """A hypergraph and its features: the nodes' own columns first, and then the derived ones."""
 
     graph: Hypergraph
-    node_ids: tuple[str, ...]
-    hyperedge_ids: tuple[str, ...]
+    node_ids: pa.Array
+    hyperedge_ids: pa.Array
     own: Tensor
     positions: Positions | None
-    position_rows: Tensor
+    position_rows: Tensor  # [N]: each node's row of the positions, or −1
 
     @classmethod
     def of(cls, tables: Tables, columns: Columns, positions: Positions | None) -> "Prepared":
         graph = tables.graph
-        if is_weighted(graph) != columns.weighted and graph.num_hyperedges:
+        if graph.is_weighted != columns.weighted and graph.num_hyperedges:
             then, now = ("with", "no") if columns.weighted else ("without", "their own")
             warn(
                 f"The model was fitted {then} hyperedge weights, and these hyperedges have {now} "
                 "weights. If that is a slip, give the same --weight-column as for fit."
             )
-        own = _encode(columns.nodes, tables.nodes, "--nodes")
-        if width := columns.hyperedges.width:
-            _check_dense(width, graph, tables.hyperedges.source)
-            features = _encode(columns.hyperedges, tables.hyperedges, "--hyperedges").to_dense()
-            graph = replace(graph, hyperedge_features=features)
-        rows = torch.zeros(0) if positions is None else positions.rows(tables.node_ids)
-        return cls(graph, tables.node_ids, tables.hyperedge_ids, own, positions, rows)
+        of_nodes, of_hyperedges = ("--nodes", "--hyperedges")[
+            :: -1 if columns.level == "hyperedge" else 1
+        ]
+        own = _encode(columns.nodes, tables.nodes, of_nodes)
+        graph = replace(
+            graph,
+            hyperedge_features=_dense(columns.hyperedges, tables.hyperedges, of_hyperedges, graph),
+            incidence_features=_dense(columns.incidences, tables.incidences, "STRUCTURE", graph),
+        )
+        rows = torch.full([graph.num_nodes], -1)
+        rows = rows if positions is None else positions.rows(tables.node_ids)
+        ids = (pa.array(ids, pa.string()) for ids in (tables.node_ids, tables.hyperedge_ids))
+        return cls(graph, *ids, own, positions, rows)  # type: ignore[call-arg, arg-type]
 
-    def derived(self, graph: Hypergraph) -> Tensor:
-        """[N,k]: the mean features of each node's hyperedges, and its position.
-
-        `graph` is `self.graph` under any weights, in which the result is differentiable.
-        """
-        parts = [torch.zeros(graph.num_nodes, 0)]
+    def derived(self) -> Tensor:
+        """[N,k]: the mean features of a node's hyperedges, its position, and those of its
+        memberships. They are differentiable in the hyperedges' weights."""
+        graph, parts = self.graph, [torch.zeros(self.graph.num_nodes, 0)]
         if graph.hyperedge_features is not None:
             sheaf = Sheaf.trivial(graph)
             parts.append(sheaf.extend(graph.hyperedge_features[:, None], 1 / sheaf.degrees)[:, 0])
         if self.positions is not None:
             parts.append(self.positions.features(graph, self.position_rows)[0])
+        if graph.incidence_features is not None:
+            parts.append(graph.mean(graph.incidence_features, per="node"))
         return torch.cat(parts, dim=1)
-
-    def features(self, graph: Hypergraph) -> Tensor:
-        """[N,F], sparse if the nodes' own columns are."""
-        derived = self.derived(graph)
-        if not derived.shape[1]:
-            return self.own
-        return torch.cat([self.own, derived.to_sparse() if self.own.is_sparse else derived], dim=1)
 
     def check_placed(self) -> None:
         """Speak up about nodes that a model of the structure has no position for."""
@@ -102,56 +76,41 @@ class Prepared:
             )
         if self.own.shape[1]:
             return
-        lost = (~self.positions.features(self.graph, self.position_rows)[1]).nonzero().flatten()
-        if len(lost):
+        placed = self.positions.features(self.graph, self.position_rows)[1]
+        if lost := self.node_ids.filter(~placed.numpy()).to_pylist():
             warn(
                 f"The model has next to nothing to go on for {count(len(lost), 'node')} with no "
-                "feature columns and no link to another node that it knows: "
-                f"{first_few([self.node_ids[node] for node in lost.tolist()])}."
+                f"feature columns and no link to another node that it knows: {first_few(lost)}."
             )
 
 
-def is_weighted(graph: Hypergraph) -> bool:
-    return bool((graph.hyperedge_weight != 1).any())
-
-
-def sort_by_id(tables: Tables) -> tuple[Tables, np.ndarray]:
-    """The tables in one fixed order, and each node's place in it.
-
-    Splits, samples and ties follow the order of the nodes, and must not follow that of the rows.
-    """
-    nodes, hyperedges = (
-        np.array(sorted(range(len(ids)), key=ids.__getitem__), np.int64)
-        for ids in (tables.node_ids, tables.hyperedge_ids)
-    )
-    graph, place = tables.graph, np.argsort(nodes)
-    graph = Hypergraph.from_incidences(
-        place[graph.node.numpy()],
-        np.argsort(hyperedges)[graph.hyperedge.numpy()],
-        len(nodes),
-        len(hyperedges),
-        graph.hyperedge_weight.detach()[hyperedges].float(),
-    )
-    ids = tuple(sorted(tables.node_ids)), tuple(sorted(tables.hyperedge_ids))
-    return Tables(graph, *ids, tables.nodes.take(nodes), tables.hyperedges.take(hyperedges)), place
+def expect_room(floats: int, purpose: str, remedy: str, device: str | torch.device = "cpu") -> None:
+    """Refuse work that needs more numbers at once than the device can hold."""
+    limit = Limit("memory", "SHEAFDGL_MAX_MEMORY", free_memory(torch.device(device)))
+    if 4 * floats > limit.value:
+        raise LimitError(
+            f"{purpose} would need about {4 * floats / 1e9:,.2f} GB, and {device} has "
+            f"{limit.value / 1e9:,.2f} GB to give. {remedy} To try anyway, set the environment "
+            f"variable {limit.variable} to a larger number of bytes."
+        )
 
 
 def _encode(encoding: Encoding, table: Table, flag: str) -> Tensor:
-    if encoding.width and not table.columns:
+    if encoding.width and len(table) and not table.columns:
         names = [column.name for column in encoding.columns]
         raise DataError(
             f"The model was fitted with the {'column' if len(names) == 1 else 'columns'} "
-            f"{first_few(names)}. Give a table that has them with {flag}."
+            f"{first_few(names)}. Give a table that has them as {flag}."
         )
-    return encoding.apply(table)
+    return encoding.apply(table) if len(table) else torch.zeros(0, encoding.width)
 
 
-def _check_dense(width: int, graph: Hypergraph, source: str) -> None:
-    needed = 4 * width * (graph.num_hyperedges + 3 * graph.num_nodes)
-    limit = Limit("memory", "SHEAFDGL_MAX_MEMORY", free_memory(torch.device("cpu")))
-    if needed > limit.value:
-        raise LimitError(
-            f"{source}: its columns make {width:,} hyperedge features, which need "
-            f"{needed / 1e9:,.2f} GB. Leave out those with many categories with --ignore. To try "
-            f"anyway, set the environment variable {limit.variable} to a larger number of bytes."
-        )
+def _dense(encoding: Encoding, table: Table, flag: str, graph: Hypergraph) -> Tensor | None:
+    if not encoding.width:
+        return None
+    expect_room(
+        encoding.width * (len(table) + 3 * graph.num_nodes),
+        f"The {encoding.width:,} features of {table.source}",
+        "Leave out columns that have many categories with --ignore.",
+    )
+    return _encode(encoding, table, flag).to_dense()

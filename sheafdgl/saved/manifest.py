@@ -3,34 +3,64 @@
 import hashlib
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from pydantic import Field, NonNegativeInt, ValidationError
+from pydantic import Field, ValidationError
 
 from sheafdgl import __version__, limits
 from sheafdgl.errors import DataError
-from sheafdgl.formats import Format
+from sheafdgl.formats import Document, Format
 from sheafdgl.saved.batching import Batching
-from sheafdgl.saved.folder import FORMAT, MANIFEST
-from sheafdgl.saved.inputs import Columns
+from sheafdgl.saved.columns import Columns
+from sheafdgl.saved.folder import FORMAT, MANIFEST, damaged
+from sheafdgl.saved.network import Architecture
+from sheafdgl.saved.predictor import Blend
 from sheafdgl.saved.report import Report
-from sheafdgl.settings import ModelSettings, Strict, describe
+from sheafdgl.saved.summaries import Summaries, View
+from sheafdgl.saved.targets import Target
+from sheafdgl.settings import Strict, describe
 
-VERSIONS = Format("saved model")
+
+def _one_of_several_members(document: Document) -> Document:
+    """Version 1 was one network that predicted classes, with no calibration."""
+    sizes = ("settings", "in_features", "hyperedge_in_features")
+    member = {"name": "network", "view": "plain", "learner": {key: document[key] for key in sizes}}
+    names = document["class_names"]
+    ensemble = {
+        "target": {"objective": "classification", "names": names},
+        "blend": Blend.of_one(0, len(names)).model_dump(),
+    }
+    kept = {key: value for key, value in document.items() if key not in sizes}
+    return kept | {"members": [member], "ensemble": document.get("columns") and ensemble}
+
+
+VERSIONS = Format("saved model", (_one_of_several_members,))
+
+
+class StoredMember(Strict):
+    name: str
+    view: View
+    learner: Architecture | Literal["linear", "trees"]
+
+
+class Ensemble(Strict):
+    target: Target
+    blend: Blend
+    fallback: Blend | None = None
+    summaries: Summaries | None = None
 
 
 class Manifest(Strict):
     format: str = FORMAT
     version: int = VERSIONS.version
     written_by: str = f"sheafdgl {__version__}"
-    settings: ModelSettings
-    in_features: NonNegativeInt
-    hyperedge_in_features: NonNegativeInt
     class_names: list[str] = Field(min_length=1)
+    members: list[StoredMember] = Field(min_length=1)
     checksums: dict[str, str]  # file name → SHA-256
     report: Report | None = None
     batching: Batching = Field(default_factory=Batching)
     columns: Columns | None = None  # None for a model that was trained on tensors
+    ensemble: Ensemble | None = None  # also None for one that predicts hyperedges
 
     def to_bytes(self) -> bytes:
         return (json.dumps(self.model_dump(mode="json"), indent=1) + "\n").encode()
@@ -74,12 +104,6 @@ def parse_json(content: bytes, path: Path) -> Any:
         raise damaged(path, f"it is not valid JSON ({error}).") from None
     limits.check_nesting(document, str(path))
     return document
-
-
-def damaged(path: Path, fault: str) -> DataError:
-    return DataError(
-        f"{path} is damaged: {fault} Restore it from a copy, or train the model again."
-    )
 
 
 def _read_bytes(path: Path) -> bytes:

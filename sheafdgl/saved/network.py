@@ -2,71 +2,116 @@
 
 import inspect
 import json
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
-import safetensors.torch
 import torch
+from pydantic import NonNegativeInt
 from pydantic_core import to_jsonable_python
-from torch import Tensor
+from torch import Tensor, nn
 
 from sheafdgl.errors import ConfigError, PluginError
+from sheafdgl.hypergraph import Hypergraph
 from sheafdgl.model import SheafModel
+from sheafdgl.nn import Dropout, InputLinear, Linear
+from sheafdgl.nn.memberships import Memberships
 from sheafdgl.plugin_system.catalog import Catalog
-from sheafdgl.saved.folder import MANIFEST, WEIGHTS
-from sheafdgl.saved.manifest import Manifest, damaged
-from sheafdgl.settings import Choice, ModelSettings
+from sheafdgl.saved.folder import MANIFEST, damaged
+from sheafdgl.settings import Choice, ModelSettings, Strict
+
+BESIDE = 64  # channels
 
 
-def storable_settings(network: SheafModel) -> ModelSettings:
-    """The settings, with every option in a form that JSON can hold."""
-    choices = {
-        kind: Choice(name=choice.name, **_storable_options(network, kind, choice))
-        for kind, choice in _choices(network.settings).items()
-    }
-    return network.settings.model_copy(update=choices)
+class WithLabels(nn.Module):
+    """A network, plus an MLP beside it that alone sees the last `label_columns` features.
+
+    Through the network's layers, a node's label would come back to it from its neighbours' shares.
+    """
+
+    def __init__(self, network: SheafModel, label_columns: int, group_lasso: float = 0) -> None:
+        super().__init__()
+        self.network, self.label_columns, self.group_lasso = network, label_columns, group_lasso
+        self.beside = nn.Sequential(
+            InputLinear(network.dims.in_features, BESIDE, network.settings.input_dropout),
+            nn.ReLU(),
+            Dropout(network.dims.dropout),
+            Linear(BESIDE, network.classes),
+        )
+        self.units = deepcopy(network.units)
+        # Weights that start at zero and get no gradient stay there, and the features stay whole.
+        weight, hidden = network.encoder.weight, network.dims.in_features - label_columns
+        weight.data[hidden:] = 0
+        weight.register_hook(lambda slope: torch.cat([slope[:hidden], 0 * slope[hidden:]]))
+
+    def forward(self, graph: Hypergraph, features: Tensor) -> Tensor:
+        return self.units(self.network(graph, features) + self.beside(features))
+
+    def penalty(self) -> Tensor | float:
+        return self.group_lasso and self.group_lasso * self.network.encoder.group_lasso()
 
 
-def dump_tensors(tensors: dict[str, Any]) -> bytes:
-    for name, value in tensors.items():
-        if not isinstance(value, Tensor) or value.layout != torch.strided:
-            raise PluginError(f"The model cannot be saved: its state {name!r} is no dense tensor.")
-    # Copies, since safetensors refuses tensors that share memory, as tied weights do.
-    return safetensors.torch.save(
-        {name: value.detach().cpu().contiguous().clone() for name, value in tensors.items()}
-    )
+class Architecture(Strict):
+    """All that it takes to build a network for its weights."""
 
+    settings: ModelSettings
+    in_features: NonNegativeInt
+    hyperedge_in_features: NonNegativeInt
+    memberships: Memberships = Memberships()
+    known_features: NonNegativeInt = 0
+    label_columns: NonNegativeInt | None = None  # of a `WithLabels`
 
-def read_tensors(manifest: Manifest, path: Path) -> dict[str, Tensor]:
-    try:
-        return safetensors.torch.load(manifest.read_file(path))
-    except safetensors.SafetensorError as error:
-        raise damaged(path, f"{error}.") from None
+    @classmethod
+    def of(cls, learner: SheafModel | WithLabels) -> "Architecture":
+        """With every option in a form that JSON can hold."""
+        network = learner.network if isinstance(learner, WithLabels) else learner
+        choices = {
+            kind: Choice(name=choice.name, **_storable_options(network, kind, choice))
+            for kind, choice in _choices(network.settings).items()
+        }
+        return cls(
+            settings=network.settings.model_copy(update=choices),
+            in_features=network.dims.in_features,
+            hyperedge_in_features=network.dims.hyperedge_in_features,
+            memberships=network.memberships,
+            known_features=network.dims.known_features,
+            label_columns=getattr(learner, "label_columns", None),
+        )
 
-
-def read_network(manifest: Manifest, folder: Path, catalog: Catalog) -> SheafModel:
-    settings, classes = manifest.settings, len(manifest.class_names)
-    _check_plugins(settings, folder, catalog)
-    weights = read_tensors(manifest, folder / WEIGHTS)
-    encoder = weights.get("encoder.weight", torch.zeros(0))
-    if encoder.shape != (manifest.in_features, settings.stalk * settings.channels):
-        raise damaged(folder / MANIFEST, f"its sizes are not those of {WEIGHTS}.")
-    try:
-        with torch.random.fork_rng([]):  # the first weights are drawn, only to be replaced
-            network = SheafModel(
-                settings, catalog, manifest.in_features, classes, manifest.hyperedge_in_features
-            )
-    except ConfigError as error:
-        raise PluginError(f"{folder} was saved with another version of a plugin. {error}") from None
-    try:
-        network.to(encoder.dtype).load_state_dict(weights)
-    except RuntimeError as error:
-        fault = str(error).splitlines()[1].strip()[:200]
-        raise PluginError(
-            f"The weights in {folder} do not fit the model that {MANIFEST} describes. Use the "
-            f"plugins and settings that it was saved with. {fault}"
-        ) from None
-    return network.eval()
+    def build(
+        self, weights: dict[str, Tensor], outputs: int, path: Path, catalog: Catalog
+    ) -> SheafModel | WithLabels:
+        """`path` is the file of the `weights`."""
+        settings, folder = self.settings, path.parent
+        _check_plugins(settings, folder, catalog)
+        prefix = "" if self.label_columns is None else "network."
+        encoder = weights.get(f"{prefix}encoder.weight", torch.zeros(0))
+        if encoder.shape != (self.in_features, settings.stalk * settings.channels):
+            raise damaged(folder / MANIFEST, f"its sizes are not those of {path.name}.")
+        sizes = self.in_features, outputs, self.hyperedge_in_features
+        try:
+            with torch.random.fork_rng([]):  # the first weights are drawn, only to be replaced
+                network = SheafModel(
+                    settings, catalog, *sizes, self.memberships, self.known_features
+                )
+                learner = (
+                    network
+                    if self.label_columns is None
+                    else WithLabels(network, self.label_columns)
+                )
+        except ConfigError as error:
+            raise PluginError(
+                f"{folder} was saved with another version of a plugin. {error}"
+            ) from None
+        try:
+            learner.to(encoder.dtype).load_state_dict(weights)
+        except RuntimeError as error:
+            fault = str(error).splitlines()[1].strip()[:200]
+            raise PluginError(
+                f"The weights in {folder} do not fit the model that {MANIFEST} describes. Use the "
+                f"plugins and settings that it was saved with. {fault}"
+            ) from None
+        return learner.eval()
 
 
 def _choices(settings: ModelSettings) -> dict[str, Choice]:

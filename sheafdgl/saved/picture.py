@@ -17,18 +17,18 @@ def check_suffix(path: Path) -> None:
         raise InvalidValueError(f"Cannot draw to {path}. End its name in {', '.join(SUFFIXES)}.")
 
 
-def draw(table: pd.DataFrame, node: str, prediction: str, probability: float, path: Path) -> None:
+def draw(table: pd.DataFrame, title: str, effect: str, path: Path) -> None:
     from matplotlib.figure import Figure
 
     check_suffix(path)
-    prediction, rows = _label(prediction), range(len(table))
+    rows = range(len(table))
     figure = Figure(figsize=(8, 1.5 + 0.3 * max(len(table), 2)), layout="constrained")
-    figure.suptitle(f"Node {_label(node)}: {prediction}, with probability {probability:.3f}")
+    figure.suptitle(_label(title, 90))
     effects, agreements = figure.subplots(
         1, 2, sharey=True, width_ratios=[3, 2], gridspec_kw={"wspace": 0.1}
     )
     effects.barh(rows, table.effect, color=[_FOR if e > 0 else _AGAINST for e in table.effect])
-    effects.set_xlabel(f"Effect on the probability of {prediction}")
+    effects.set_xlabel(_label(effect, 60))
     names = zip(table.hyperedge, table.member, strict=True)
     effects.set_yticks(
         rows, [_label(name) + ("" if own else " (not in it)") for name, own in names]
@@ -47,7 +47,7 @@ def draw(table: pd.DataFrame, node: str, prediction: str, probability: float, pa
         warn(f"{path}: Matplotlib's font lacks some letters of the ids, and draws boxes for them.")
 
 
-def _label(text: str) -> str:
+def _label(text: str, longest: int = 32) -> str:
     """Short, on one line, and never read as a formula."""
     text = " ".join(text.split())
-    return (text if len(text) <= 32 else f"{text[:31]}…").replace("$", r"\$")
+    return (text if len(text) <= longest else f"{text[: longest - 1]}…").replace("$", r"\$")

@@ -14,10 +14,9 @@ from torch import Tensor
 
 from sheafdgl.hypergraph import Hypergraph
 from sheafdgl.sheaves.sheaf import Sheaf
+from sheafdgl.spectra.features import spectral_coordinates
 
-ROUNDS = 20  # of three smoothing steps each
 REACH = 8  # how many hyperedges away from a known node a new one can be placed
-_SHIFT = 0.05  # keeps the iterated block at full rank
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +28,7 @@ class Positions:
     def learn(cls, graph: Hypergraph, node_ids: Sequence[str], size: int) -> "Positions":
         """At most `size` coordinates for each node that is in a hyperedge."""
         member = graph.weighted_degree > 0
-        coordinates = _spectral(graph, member, min(size, int(member.sum()))).float()
+        coordinates = spectral_coordinates(graph, member, min(size, int(member.sum()))).float()
         features, reached = _among_others(graph, coordinates, member)
         if reached.any():  # a mean is affine, so this standardises the features
             spread = features[reached].var(0, correction=0).mean().sqrt().clamp(min=1e-4)
@@ -69,31 +68,3 @@ def _among_others(graph: Hypergraph, values: Tensor, known: Tensor) -> tuple[Ten
     total = (sheaf.relay(x, outward=share) - sheaf.gram(x, share)).squeeze(1)
     mass = graph.sum(sheaf.weights * (others > 0), per="node")
     return total / mass.masked_fill(mass == 0, 1).unsqueeze(1), mass > 0
-
-
-def _spectral(graph: Hypergraph, member: Tensor, size: int) -> Tensor:
-    """[N,size]: the lowest eigenvectors of the normalised Laplacian, with rows of length 1.
-
-    The mean degree is added to every degree, or else small components would claim all the
-    eigenvectors. Subspace iteration has a fixed cost and does not mind repeated eigenvalues. It
-    also leaves each small component a faint direction of its own, which the scaling brings out.
-    """
-    sheaf = Sheaf.trivial(graph, dtype=torch.float64)
-    scale = (sheaf.degrees + graph.weighted_degree[member].mean()).rsqrt()
-    inward = scale / sheaf.sizes
-
-    def smooth(block: Tensor) -> Tensor:
-        return sheaf.relay(block.unsqueeze(1), inward, scale).squeeze(1).add_(block, alpha=_SHIFT)
-
-    generator = torch.Generator().manual_seed(0)
-    block = torch.zeros(graph.num_nodes, size, dtype=torch.float64)
-    block[member] = torch.randn(int(member.sum()), size, generator=generator, dtype=block.dtype)
-    block = _orthonormal(block)
-    for _ in range(ROUNDS):
-        block = smooth(_orthonormal(smooth(smooth(block))))
-    return torch.nn.functional.normalize(block, eps=1e-150)
-
-
-def _orthonormal(block: Tensor) -> Tensor:
-    """Unlike QR, this acts on each row alone, so a tiny row keeps its precision."""
-    return block @ torch.linalg.cholesky(block.T @ block, upper=True).inverse()

@@ -1,56 +1,45 @@
 """`sheafdgl.TrainedModel` and `sheafdgl.load_model`."""
 
-import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 
-from sheafdgl import io
-from sheafdgl.errors import ConfigError, DataError, InvalidValueError, suggest
+from sheafdgl.errors import ConfigError, DataError, InvalidValueError, suggest, warn
 from sheafdgl.hypergraph import Hypergraph
 from sheafdgl.io.opening import Source
+from sheafdgl.io.reading import listed
+from sheafdgl.io.wording import count
 from sheafdgl.model import SheafModel
 from sheafdgl.plugin_system.catalog import Catalog, Paths, as_paths
 from sheafdgl.saved import folder as folders
+from sheafdgl.saved import storage
 from sheafdgl.saved.batching import Batching
+from sheafdgl.saved.columns import Given, Structure
 from sheafdgl.saved.explanation import Explanation, explain
-from sheafdgl.saved.inputs import Columns, Prepared, sort_by_id
-from sheafdgl.saved.manifest import Manifest, checksum, damaged, parse_json
-from sheafdgl.saved.network import dump_tensors, read_network, read_tensors, storable_settings
-from sheafdgl.saved.positions import Positions
+from sheafdgl.saved.predictor import Member, Predictor
 from sheafdgl.saved.report import Report
-from sheafdgl.tasks.batches import Batches
+from sheafdgl.saved.scores import Evaluation, Scored
+from sheafdgl.saved.suggestion import TASK, Suggester
 from sheafdgl.training import devices
-
-Structure: TypeAlias = Source | Hypergraph | io.Tables
-
-
-@dataclass(frozen=True, eq=False)
-class Fitted:
-    """What a model that was fitted to tables needs, to read more of them."""
-
-    columns: Columns
-    positions: Positions | None
-    batching: Batching
-    catalog: Catalog  # for its readers
 
 
 @dataclass(frozen=True, eq=False)
 class TrainedModel:
-    """A network with the names of its classes. `fit` and `load_model` return one.
+    """What `fit` and `load_model` return. One that `fit` made has a `report`, and reads tables.
 
-    One that `fit` made has a `report`, and can `predict` and `explain` from tables.
+    Its methods take tables as `fit` did, and the options of `sheafdgl.io.read`. For a model of one
+    flat table, `structure` is a table of new rows.
 
     Args:
-        network: The trained `nn.Module`.
-        class_names: The classes, in the order of the network's outputs.
+        network: The model's first network, or None if it is made of trees and linear models alone.
+        class_names: The classes or tags, in the order of the outputs.
         report: The scores on held-out labels.
 
     Example:
@@ -60,10 +49,10 @@ class TrainedModel:
         ('no', 'yes')
     """
 
-    network: SheafModel = field(repr=False)
+    network: SheafModel | None = field(repr=False)
     class_names: tuple[str, ...]
     report: Report | None = field(default=None, repr=False)
-    _fitted: Fitted | None = field(default=None, repr=False)
+    _fitted: storage.Fitted | None = field(default=None, repr=False)
 
     @classmethod
     def from_network(
@@ -75,9 +64,11 @@ class TrainedModel:
             raise InvalidValueError(f"Got {len(names)} names for {network.classes} classes.")
         return cls(network.eval(), names)
 
-    def __call__(self, graph: Hypergraph, features: Tensor) -> Tensor:
-        """[N,F] → logits [N,classes], as from `network`."""
-        return self.network(graph, features)
+    def __call__(self, graph: Hypergraph, features: Tensor, **extras: Any) -> Tensor:
+        """[N,F] → outputs [N,classes], as from `network`."""
+        if self.network is None:
+            raise ConfigError("This model has no network. Call its predict, with tables.")
+        return self.network(graph, features, **extras)
 
     def predict(
         self,
@@ -88,26 +79,44 @@ class TrainedModel:
     ) -> pd.DataFrame:
         """The columns node, prediction and p_<class>, with the nodes in the order of their table.
 
-        `options` are those of `sheafdgl.io.read`, and the settings `batch_size`, `sampling` and
-        `precision`, which default to those of the fit.
+        `options` may also change the fit's `batch_size`, `sampling` and `precision`.
         """
-        settings = {k: options.pop(k) for k in list(options) if Batching.takes(k)}
-        batching = self._for_tables().batching.changed(settings, "predict")
-        data, place = self._prepare(structure, nodes, hyperedges, options)
-        device = self.network.encoder.weight.device
-        with devices.explain_out_of_memory(device):
-            batches = Batches(data.graph, data.features(data.graph), batching, device)
-            logits = batches.predict(self.network, torch.arange(data.graph.num_nodes))[place]
-        ids = np.array(data.node_ids, object)[place]
-        if len(wrong := (~logits.isfinite()).nonzero()):
-            raise DataError(
-                f"The prediction for node {ids[int(wrong[0, 0])]!r} is not finite. Look for huge "
-                "features or weights at it and around it."
+        model = self._predictor(options)
+        given = self._read(structure, nodes, hyperedges, options)
+        rows, wanted, blend = model.situate(given)
+        model.check_memory(rows.data.graph, blend)
+        estimates = model.target.estimates(model.outputs(rows, wanted, blend))
+        return given.keys.assign(**model.target.columns(estimates, blend.thresholds))
+
+    def evaluate(
+        self,
+        structure: Structure,
+        nodes: Source | None = None,
+        hyperedges: Source | None = None,
+        *,
+        label: str | None = None,
+        **options: Any,
+    ) -> Evaluation:
+        """Score the predictions against the column `label`, which defaults to the fit's."""
+        model = self._predictor(options)
+        if (label := label or model.target.column) is None:
+            raise ConfigError(
+                "This model does not remember its label column. Name it with --label."
             )
-        names = np.array(self.class_names, object)
-        probabilities = dict(zip("p_" + names, logits.softmax(1).numpy().T, strict=True))
-        return pd.DataFrame(
-            {"node": ids, "prediction": names[logits.argmax(1).numpy()]} | probabilities
+        given = self._read(structure, nodes, hyperedges, options, label)
+        target = model.target.model_copy(update={"column": label})
+        targets = target.read(given.tables.nodes)[given.place]
+        if not (known := ~np.isnan(targets[:, 0])).any():
+            raise DataError(f"{given.tables.nodes.source}, column {label!r} has no labels.")
+        rows, wanted, blend = model.situate(given)
+        if seen := int(rows.known[wanted[known]].sum()):
+            labels = count(int(known.sum()), "label")
+            warn(f"The model learnt from {seen:,} of these {labels}, so the scores flatter it.")
+        model.check_memory(rows.data.graph, blend)
+        outputs = model.outputs(rows, wanted[known], blend)
+        usual = model.rows.targets[model.rows.known] if model.rows else targets[known]
+        return Scored.of(target, targets[known], outputs, blend.thresholds).evaluation(
+            usual.mean(0)
         )
 
     @torch.inference_mode(False)
@@ -121,62 +130,69 @@ class TrainedModel:
         top: int = 10,
         **options: Any,
     ) -> Explanation:
-        """The `top` hyperedges that moved the prediction for the node with the id `node`.
+        """The `top` hyperedges and neighbours that moved the prediction for the id `node`."""
+        _check_top(top)
+        model, given = self._predictor({}), self._read(structure, nodes, hyperedges, options)
+        ids = given.tables.node_ids
+        if (name := str(node)) not in ids:
+            raise DataError(f"There is no node {name!r}. {suggest(name, ids[:100_000])}")
+        rows, wanted, blend = model.situate(given)
+        index = int(wanted[given.place == ids.index(name)][0])
+        with devices.explain_out_of_memory(
+            self.network.encoder.weight.device if self.network else torch.device("cpu")
+        ):
+            return explain(model, rows, blend, index, top)
 
-        It runs on the whole hypergraph. `options` are those of `sheafdgl.io.read`.
-        """
-        if not isinstance(top, int) or top < 1:
-            raise InvalidValueError(f"top must be a whole number from 1 up, not {top!r}.")
-        data, _ = self._prepare(structure, nodes, hyperedges, options)
-        if (name := str(node)) not in data.node_ids:
-            raise DataError(f"There is no node {name!r}. {suggest(name, data.node_ids[:100_000])}")
-        with devices.explain_out_of_memory(self.network.encoder.weight.device):
-            index = data.node_ids.index(name)
-            return explain(self.network.eval(), self.class_names, data, index, top)
+    def suggest(
+        self,
+        structure: Structure,
+        nodes: Source | None = None,
+        hyperedges: Source | None = None,
+        *,
+        members: Sequence[object],
+        top: int = 10,
+        **options: Any,
+    ) -> pd.DataFrame:
+        """The columns node and score, for the `top` nodes that best complete the ids `members`."""
+        _check_top(top)
+        if not isinstance(self._fitted, Suggester):
+            raise ConfigError(f"suggest needs a model that fit made with --task {TASK}.")
+        given = self._read(structure, nodes, hyperedges, options)
+        return self._fitted.suggest(given, listed(members), top)
 
     def save(self, folder: str | PathLike[str], force: bool = False) -> Path:
         """Write a new folder. With `force` it may replace a saved model, and nothing else."""
         fitted = self._fitted
-        files = {folders.WEIGHTS: dump_tensors(self.network.state_dict())}
-        if fitted and fitted.positions:
-            files[folders.POSITIONS] = dump_tensors({"coordinates": fitted.positions.coordinates})
-            files[folders.NODES] = json.dumps(fitted.positions.node_ids).encode()
-        manifest = Manifest(
-            settings=storable_settings(self.network),
-            in_features=self.network.dims.in_features,
-            hyperedge_in_features=self.network.dims.hyperedge_in_features,
-            class_names=list(self.class_names),
-            checksums={name: checksum(content) for name, content in files.items()},
-            report=self.report,
-            batching=fitted.batching if fitted else Batching(),
-            columns=fitted.columns if fitted else None,
+        alone = [Member("network", "plain", self.network)] if self.network else []
+        members = fitted.members if isinstance(fitted, Predictor) else alone
+        folders.write(
+            Path(folder), storage.to_files(members, self.class_names, self.report, fitted), force
         )
-        folders.write(Path(folder), files | {folders.MANIFEST: manifest.to_bytes()}, force)
         return Path(folder)
 
-    def _for_tables(self) -> Fitted:
+    def _predictor(self, options: dict[str, Any]) -> Predictor:
+        """Under the batch settings, which it takes out of `options`."""
+        if isinstance(self._fitted, Suggester):
+            raise ConfigError("This model predicts hyperedges, and no label. Use suggest.")
         if self._fitted is None:
             raise ConfigError(
                 "This model was trained on tensors, not by fit, so it cannot read tables. In "
                 "Python, call it as sheafdgl.load_model(folder)(graph, features)."
             )
-        return self._fitted
+        settings = {key: options.pop(key) for key in list(options) if Batching.takes(key)}
+        return replace(self._fitted, batching=self._fitted.batching.changed(settings, "predict"))
 
-    def _prepare(
+    def _read(
         self,
         structure: Structure,
         nodes: Source | None,
         hyperedges: Source | None,
         options: dict[str, Any],
-    ) -> tuple[Prepared, np.ndarray]:
-        fitted = self._for_tables()
-        options = {"catalog": fitted.catalog, **fitted.columns.reading(options)}
-        tables, place = sort_by_id(io.read(structure, nodes, hyperedges, **options))
-        if not tables.node_ids:
-            raise DataError(f"{tables.nodes.source} has no nodes to predict for.")
-        data = Prepared.of(tables, fitted.columns, fitted.positions)
-        data.check_placed()
-        return data, place
+        label: str | None = None,
+    ) -> Given:
+        assert self._fitted is not None
+        reading = {"catalog": self._fitted.catalog, "nodes": nodes, "hyperedges": hyperedges}
+        return self._fitted.columns.read(structure, reading | options, label)
 
 
 def load_model(
@@ -195,24 +211,19 @@ def load_model(
         >>> sd.load_model(folder).class_names
         ('0', '1')
     """
-    path, chosen = Path(folder), devices.choose_device(device)
-    manifest, catalog = Manifest.read(path), Catalog(as_paths(plugins))
-    network, fitted = read_network(manifest, path, catalog).to(chosen), None
-    if columns := manifest.columns:
-        positions = _read_positions(manifest, path)
-        width = columns.nodes.width + columns.hyperedges.width
-        if width + (positions.width if positions else 0) != manifest.in_features:
-            raise damaged(path / folders.MANIFEST, "its columns do not add up to in_features.")
-        fitted = Fitted(columns, positions, manifest.batching, catalog)
-    return TrainedModel(network, tuple(manifest.class_names), manifest.report, fitted)
+    catalog, chosen = Catalog(as_paths(plugins)), devices.choose_device(device)
+    manifest, members, fitted = storage.from_folder(Path(folder), catalog, chosen)
+    return TrainedModel(
+        first_network(members), tuple(manifest.class_names), manifest.report, fitted
+    )
 
 
-def _read_positions(manifest: Manifest, folder: Path) -> Positions | None:
-    if folders.POSITIONS not in manifest.checksums:
-        return None
-    path = folder / folders.NODES
-    ids = parse_json(manifest.read_file(path), path)
-    coordinates = read_tensors(manifest, folder / folders.POSITIONS).get("coordinates")
-    if coordinates is None or not isinstance(ids, list) or coordinates.shape[:-1] != (len(ids),):
-        raise damaged(path, f"it does not list the nodes of {folders.POSITIONS}.")
-    return Positions(ids, coordinates)
+def first_network(members: Sequence[Member]) -> SheafModel | None:
+    """One that takes the plain features, if there is one."""
+    networks = (member.network for member in sorted(members, key=lambda m: m.view != "plain"))
+    return next(filter(None, networks), None)
+
+
+def _check_top(top: int) -> None:
+    if not isinstance(top, int) or top < 1:
+        raise InvalidValueError(f"top must be a whole number from 1 up, not {top!r}.")

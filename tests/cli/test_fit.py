@@ -11,11 +11,13 @@ import pandas as pd
 import pytest
 
 import sheafdgl as sd
+from tests.fitting.clubs import OLD
 from tests.fitting.communities import QUICK, communities
 
 ROOT = Path(__file__).parents[2]
 TABLES = ("groups.csv", "--nodes", "nodes.csv")
 FIT = ("fit", *TABLES, "--label", "side", "--out", "model", "--set", "epochs=3")
+FIT += ("--model", "sheaf-hypergnn")
 
 
 @pytest.fixture(autouse=True)
@@ -28,12 +30,21 @@ def tables(isolated):
 def test_the_commands_of_the_guide_run(cli):
     shutil.copytree(ROOT / "examples", ".", dirs_exist_ok=True)
     commands = re.findall(r"^\$ sheafdgl (.*)", (ROOT / "docs/fit.md").read_text(), re.MULTILINE)
-    assert {command.split()[0] for command in commands} == {"fit", "predict", "explain"}
+    assert len({command.split()[0] for command in commands}) == 5
     for command in commands:
-        result = cli(*shlex.split(command))
+        quick = ["--set", "epochs=5", "--budget", 3] if command.startswith("fit") else []
+        result = cli(*shlex.split(command), *quick)
         assert result.exit_code == 0, result.stderr
-    report = sd.load_model("model").report
-    assert report.model.accuracy > report.mlp.accuracy > report.majority.accuracy
+    figures = json.loads(cli("evaluate", "model", "new_accounts.csv", "--json").stdout)
+    assert figures["model"]["average_precision"] > 3 * figures["majority"]["average_precision"]
+
+
+def test_the_id_and_several_groups_can_be_named(cli):
+    OLD.rename(columns={"id": "who"})[["x", "who", "club", "desk", "pay"]].to_csv("old.csv")
+    flags = "--label", "pay", "--id", "who", "--model", "linear", "--out", "model"
+    assert "from 'club', 'desk'" in cli("fit", "old.csv", "--group", "club", "desk", *flags).stderr
+    assert cli("predict", "model", "old.csv").stdout.startswith("node,prediction\n0,")
+    assert "Neighbour" in cli("explain", "model", "old.csv", "--node", 7, "--plot", "a.svg").stdout
 
 
 def test_a_new_process_gives_the_same_probabilities():

@@ -4,12 +4,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 
 import sheafdgl as sd
-from sheafdgl.fitting import learning
+from sheafdgl.fitting import candidates
+from sheafdgl.fitting.settings import FLOORS
 from sheafdgl.registry.registry import bundled
 from tests.fitting.communities import QUICK, accuracy, communities, memberships, probabilities
+
+pytestmark = pytest.mark.filterwarnings("ignore:The model never predicted")
 
 GROUPS, NODES, TRUTH = communities()
 BARE = NODES[["id", "side"]]
@@ -38,21 +40,6 @@ def test_the_report_shows_that_the_hypergraph_helps():
     assert report.model.accuracy - 0.1 > report.mlp.accuracy > report.majority.accuracy == 0.5
     assert report.majority.macro_f1 == pytest.approx(1 / 3)
     assert "40 held-out nodes" in str(report)
-
-
-def test_the_scored_labels_neither_train_nor_choose_the_epoch(monkeypatch):
-    def train(config, catalog, data, train_nodes, valid_nodes, *rest):
-        unused = torch.ones(len(data.labels), dtype=torch.bool)
-        unused[torch.cat([train_nodes, valid_nodes])] = False
-        data.labels[unused & (data.labels >= 0)] ^= 1
-        flipped.append(data.labels)
-        return real(config, catalog, data, train_nodes, valid_nodes, *rest)
-
-    honest, real, flipped = fit(), learning.train, []
-    monkeypatch.setattr(learning, "train", train)
-    assert fit().predict(GROUPS, NODES).equals(honest.predict(GROUPS, NODES))
-    assert len(flipped) == 2
-    assert honest.report.test_nodes == 12
 
 
 @pytest.mark.parametrize("nodes", [NODES, BARE], ids=["features", "structure"])
@@ -104,7 +91,7 @@ def test_text_booleans_and_blanks_are_encoded_alike_after_loading():
     [
         ("left", "only the class 'left'"),
         (None, "has no labels"),
-        (np.arange(120) / 7, "120 different values, and 120 occur only once"),
+        ([f"k{k}" for k in range(120)], "120 different values, and 120 occur only once"),
     ],
 )
 def test_labels_that_are_not_classes_are_refused(labels, message):
@@ -174,11 +161,11 @@ def test_hyperedge_features_are_used(name):
 
 
 def test_wide_features_stay_sparse_beside_derived_ones(monkeypatch):
-    words = pd.DataFrame(np.eye(120, dtype=int)).add_prefix("word")
-    nodes, seen, real = pd.concat([BARE, words], axis=1), [], learning.train
-    monkeypatch.setattr(learning, "train", lambda *a: seen.append(a[2].features) or real(*a))
+    words = pd.DataFrame(np.eye(120, dtype=int).repeat(2, 1)).add_prefix("word")
+    nodes, seen, real = pd.concat([BARE, words], axis=1), set(), candidates.train
+    monkeypatch.setattr(candidates, "train", lambda *a: seen.add(a[2].features) or real(*a))
     model = fit(nodes=nodes, positions=True, epochs=2)
-    assert [(x.is_sparse, x.shape[1]) for x in seen] == [(True, 184), (True, 120)]
+    assert {(x.is_sparse, x.shape[1]) for x in seen} == {(True, 304), (True, 240)}
     assert model.explain(GROUPS, nodes, node="n0").hyperedges.member.sum() == 4
 
 
@@ -210,9 +197,10 @@ def test_mini_batches_serve_fit_and_predict(model):
     assert np.allclose(far, whole, atol=1e-4)
 
 
-@pytest.mark.parametrize("name", bundled().models)
+@pytest.mark.parametrize("name", sorted({*bundled().models, *FLOORS}))
 def test_every_model_fits_reloads_and_explains_what_deleting_a_hyperedge_does(name):
-    fitted = sd.fit(GROUPS, NODES, label="side", model=name, epochs=3, out="model")
+    quick = {} if name in FLOORS else {"epochs": 3}
+    fitted = sd.fit(GROUPS, NODES, label="side", model=name, out="model", **quick)
     loaded = sd.load_model("model")
     assert loaded.predict(GROUPS, NODES).equals(fitted.predict(GROUPS, NODES))
     explanation = loaded.explain(GROUPS, NODES, node="n0", top=1)

@@ -14,7 +14,8 @@ LEFT, RIGHT = ([f"n{k}" for k in range(first, 12, 2)] for first in (0, 1))
 
 @pytest.fixture(scope="module", params=[(), ("x", "y")], ids=["features", "structure"])
 def model(request):
-    return sd.fit(GROUPS, NODES, label="side", ignore=request.param, **QUICK)
+    """On the trivial sheaf, where like must attract like."""
+    return sd.fit(GROUPS, NODES, label="side", ignore=request.param, maps="trivial", **QUICK)
 
 
 def with_node(hyperedges, x=0.0):

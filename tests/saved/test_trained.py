@@ -11,6 +11,7 @@ import torch
 import sheafdgl as sd
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "model-v1"
+SAMPLE_2 = SAMPLE.with_name("model-v2")
 GRAPH = sd.Hypergraph.from_hyperedges([[0, 1, 2], [2, 3]], num_nodes=5)
 FEATURES = torch.linspace(-1, 1, 15).view(5, 3)
 
@@ -47,7 +48,11 @@ def listing():
 
 def edit(**changes):
     path = Path("model/model.json")
-    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+    document = json.loads(path.read_text())
+    network = document["members"][0]["learner"]
+    for key, value in changes.items():
+        (network if key in network else document)[key] = value
+    path.write_text(json.dumps(document))
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
@@ -71,6 +76,47 @@ def test_the_sample_of_version_1_gives_its_probabilities():
     expected = pd.read_csv(SAMPLE / "expected.csv")
     assert list(predictions.prediction) == list(expected.prediction)
     assert np.allclose(predictions.iloc[:, 2:], expected.iloc[:, 2:], atol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore:.*imputed")
+def test_the_sample_of_version_2_gives_its_probabilities():
+    predictions = sd.load_model(SAMPLE_2 / "model").predict(SAMPLE_2 / "new.csv")
+    expected = pd.read_csv(SAMPLE_2 / "expected.csv")
+    assert list(predictions.prediction) == list(expected.prediction)
+    assert np.allclose(predictions.iloc[:, 2:], expected.iloc[:, 2:], atol=1e-5)
+
+
+def test_version_1_is_saved_again_whole_and_can_be_evaluated():
+    tables = [SAMPLE / f"{name}.csv" for name in ("groups", "nodes", "hyperedges")]
+    shutil.copytree(SAMPLE / "model", "model")
+    document = json.loads(Path("model/model.json").read_text())
+    document["report"] |= {
+        row: {"accuracy": 0.625, "macro_f1": 0.5} for row in ("model", "mlp", "majority")
+    }
+    Path("model/model.json").write_text(json.dumps(document))
+    old = sd.load_model("model")
+    new = sd.load_model(old.save("again"))
+    assert new.predict(*tables).equals(old.predict(*tables))
+    assert new.report == old.report
+    assert str(new.report).count("62.5") == 3
+    with pytest.raises(sd.ConfigError, match="--label"):
+        new.evaluate(*tables)
+    assert new.evaluate(*tables, label="side").model.accuracy > 0.5
+
+
+def test_a_network_keeps_its_roles_and_its_task():
+    graph = sd.Hypergraph.from_directed([[0], [1, 2]], [[1], [3]], num_nodes=5)
+    network = sd.build_model(
+        "sheaf-hypergnn", 3, 2, roles=graph.role_names, task="hyperedge-regression"
+    )
+    model = sd.TrainedModel.from_network(network)
+    assert torch.equal(sd.load_model(model.save("model"))(graph, FEATURES), model(graph, FEATURES))
+
+
+def test_force_removes_the_files_of_the_old_model():
+    shutil.copytree(SAMPLE_2 / "model", "model")
+    new().save("model", force=True)
+    assert listing() == ["model", "model/model.json", "model/weights.safetensors"]
 
 
 def test_only_force_replaces_a_model_and_it_keeps_the_users_files():
@@ -130,7 +176,7 @@ def test_a_damaged_file_is_named(name, harm):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"version": 2, "novelty": 1}, "has version 2.*Upgrade sheafdgl"),
+        ({"version": 3, "novelty": 1}, "has version 3.*Upgrade sheafdgl"),
         ({"version": "one"}, "damaged: its version"),
         ({"format": "other"}, "not a saved model"),
         ({"in_features": 10**12}, "damaged: its sizes"),

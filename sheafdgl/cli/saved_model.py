@@ -1,0 +1,60 @@
+"""What the commands that use a saved model share."""
+
+import functools
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+import click
+
+from sheafdgl.cli import options
+from sheafdgl.cli.reading import reading_options
+
+
+def with_model(command: Callable[..., None]) -> Callable[..., None]:
+    """Add MODEL_DIR, STRUCTURE and the options of loading and reading.
+
+    The command gets `structure`, `reading`, and `ask(method, **keywords)`, which calls the model.
+    """
+
+    @functools.wraps(command)
+    def load(
+        folder: Path,
+        registry: Path | None,
+        plugins: tuple[Path, ...],
+        device: str,
+        debug: bool,
+        **flags: Any,
+    ) -> None:
+        def ask(method: str, **keywords: Any) -> Any:
+            from sheafdgl.registry.registry import Registry
+            from sheafdgl.saved.trained import load_model
+
+            # A registry that merely lies in the model's folder could run code.
+            inside = registry is None and Path.cwd().is_relative_to(folder.resolve())
+            with redirect_stdout(sys.stderr):  # plugins may print
+                listed = [] if inside else Registry.find(registry).plugin_files
+                model = load_model(folder, [*listed, *plugins], device)
+                return getattr(model, method)(flags["structure"], **flags["reading"] | keywords)
+
+        command(ask, **flags)
+
+    for decorate in (
+        options.debug,
+        options.device,
+        options.plugins,
+        options.registry,
+        reading_options,
+        click.argument("structure", type=click.Path(path_type=Path), metavar="TABLE|STRUCTURE"),
+        click.argument("folder", type=click.Path(path_type=Path), metavar="MODEL_DIR"),
+    ):
+        load = decorate(load)
+    return load
+
+
+def top_option(what: str) -> Callable[..., Any]:
+    limit = click.IntRange(min=1)
+    words = f"How many {what} to list."
+    return click.option("--top", type=limit, default=10, show_default=True, metavar="N", help=words)

@@ -1,0 +1,116 @@
+"""Averaging candidates, calibrating them, and choosing thresholds, all on validation rows."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from scipy import optimize
+
+from sheafdgl.fitting.problem import Problem
+from sheafdgl.saved.predictor import Blend
+from sheafdgl.saved.scores import LOPSIDED, Scored
+from sheafdgl.saved.targets import Thresholds
+from sheafdgl.tasks.metrics import METRICS
+from sheafdgl.training.floors import Link
+
+Outputs = Mapping[int, np.ndarray]  # [n,C] for each candidate
+
+PULL = 10.0  # on the weights towards their start, in units of one row's loss
+SMALLEST_SHARE = 0.08  # a candidate with less is not worth keeping
+FEWEST_POSITIVES = 5  # from which a threshold is chosen
+
+
+def choose_blend(problem: Problem, outputs: Outputs, targets: np.ndarray) -> Blend:
+    """A weighted average. If the user named a metric, one candidate that is better by it wins."""
+    link = problem.target.link
+    singles = [_calibrated(link, outputs, targets, {k: 1.0}) for k in outputs]
+    losses = np.array([link.losses(_combined(one, outputs), targets) for one in singles])
+    gaps = losses - losses[losses.mean(1).argmin()]
+    # With few rows the weights stay near this start, which favours those not clearly worse.
+    start = np.exp(-((gaps.mean(1) / (gaps.std(1) + 1e-12)) ** 2) * len(targets) / 4)
+    blend = _calibrated(
+        link, outputs, targets, dict(zip(outputs, start / start.sum(), strict=True))
+    )
+    least = SMALLEST_SHARE * sum(blend.weights.values())
+    kept = {k: weight for k, weight in blend.weights.items() if weight >= least}
+    blend = _calibrated(
+        link, outputs, targets, {k: w / (sum(kept.values()) or 1) for k, w in kept.items()}
+    )
+
+    def merit(option: Blend) -> float:
+        scored = Scored.of(problem.target, targets, _combined(option, outputs), option.thresholds)
+        sign = -1 if METRICS[problem.metric].lower_is_better else 1
+        return sign * (scored.metric(problem.metric) or 0)
+
+    options = [
+        option.model_copy(
+            update={"thresholds": _thresholds(problem, _combined(option, outputs), targets)}
+        )
+        for option in [blend, *(singles if problem.asked_metric else [])]
+    ]
+    return max(options, key=merit) if problem.asked_metric else options[0]
+
+
+def _combined(blend: Blend, outputs: Outputs) -> np.ndarray:
+    return blend.combine(outputs[k] for k in blend.weights)
+
+
+def _calibrated(
+    link: Link, outputs: Outputs, targets: np.ndarray, start: dict[int, float]
+) -> Blend:
+    """The weights and bias with the least loss."""
+    stack, first = (
+        np.stack([outputs[k] for k in start], -1, dtype=float),
+        np.array([*start.values()]),
+    )
+
+    def loss_and_gradient(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        weights, bias = np.split(flat, [len(first)])
+        blended = stack @ weights + bias
+        errors = link.mean(blended) - targets
+        loss = (
+            link.losses(blended, targets).sum()
+            + (PULL * ((weights - first) ** 2).sum() + bias @ bias) / 2
+        )
+        slopes = np.tensordot(errors, stack, 2) + PULL * (weights - first)
+        return loss, np.append(slopes, errors.sum(0) + bias)
+
+    width = targets.shape[1]
+    bounds = [(0.0, None)] * len(first) + [(None, None)] * width
+    found = optimize.minimize(
+        loss_and_gradient, np.append(first, np.zeros(width)), jac=True, bounds=bounds
+    )
+    weights, bias = (part.tolist() for part in np.split(found.x, [len(first)]))
+    return Blend(weights=dict(zip(start, weights, strict=True)), bias=tuple(bias))
+
+
+def _thresholds(problem: Problem, outputs: np.ndarray, targets: np.ndarray) -> Thresholds:
+    """Those with the best F1, where rare classes or tags would otherwise seldom be predicted."""
+    target = problem.target
+    estimates, shares = target.estimates(outputs), targets.mean(0).astype(float)
+    if target.objective == "multilabel":
+        cuts = map(_best_cut, estimates.T, targets.T)
+        return tuple(
+            cut if share <= 1 - LOPSIDED else 0.5 for cut, share in zip(cuts, shares, strict=True)
+        )
+    if problem.metric != "macro-f1" and not (problem.is_lopsided and problem.metric != "accuracy"):
+        return None
+    if len(shares) == 2:
+        rare = int(shares.argmin())
+        cut = _best_cut(estimates[:, rare], targets[:, rare])
+        return (1 - cut, cut) if rare else (cut, 1 - cut)
+    options = [
+        tuple(((shares + 1 / len(targets)) ** power).tolist()) for power in np.linspace(0, 1, 5)
+    ]
+    return max(
+        options, key=lambda cuts: Scored.of(target, targets, outputs, cuts).metric("macro-f1") or 0
+    )
+
+
+def _best_cut(probabilities: np.ndarray, truth: np.ndarray) -> float:
+    from sklearn.metrics import precision_recall_curve
+
+    if truth.sum() < FEWEST_POSITIVES:
+        return float(np.clip(2 * probabilities.mean(), 0.01, 0.5))
+    precision, recall, cuts = precision_recall_curve(truth, probabilities)
+    best = int((precision * recall / (precision + recall + 1e-12))[:-1].argmax())
+    return float(np.clip(cuts[max(best - 1, 0) : best + 1].mean(), 1e-6, 1 - 1e-6))

@@ -1,0 +1,83 @@
+"""Fitting a model that tells hyperedges from other sets of nodes, for `suggest`."""
+
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from sheafdgl import io
+from sheafdgl.data.dataset import Dataset
+from sheafdgl.errors import ConfigError
+from sheafdgl.fitting.problem import Question, learn_columns
+from sheafdgl.fitting.search import Progress
+from sheafdgl.fitting.settings import Request
+from sheafdgl.io.reading import listed
+from sheafdgl.model import SheafModel
+from sheafdgl.saved.columns import Given, Structure
+from sheafdgl.saved.inputs import Prepared
+from sheafdgl.saved.predictor import Member
+from sheafdgl.saved.report import Report
+from sheafdgl.saved.scores import Figures
+from sheafdgl.saved.suggestion import TASK, Suggester
+from sheafdgl.saved.trained import TrainedModel
+from sheafdgl.tasks.choosing import choose_task
+from sheafdgl.training.loop import Epoch, train
+
+
+def fit_completion(
+    structure: Structure,
+    reading: Mapping[str, Any],
+    question: Question,
+    request: Request,
+    progress: Progress,
+) -> TrainedModel:
+    """One network, under the task's own protocol. A set's own features and roles are not known."""
+    unused = [
+        key for key in ("label", "groups", "positions", "time", "split") if getattr(question, key)
+    ]
+    unused += [key for key in ("hyperedges", "role") if key in reading] + ["model"] * bool(
+        request.floor
+    )
+    if unused:
+        raise ConfigError(
+            f"That --{unused[0].replace('groups', 'group')} does not apply to {TASK}."
+        )
+    tables = Given.of(io.read(structure, **reading), "node", [], True).tables
+    columns = learn_columns(tables, [], listed(question.ignore), reading)
+    columns = columns.model_copy(update=dict.fromkeys(["hyperedges", "incidences"], io.Encoding()))
+    prepared = Prepared.of(tables, columns, None)
+    graph, own = prepared.graph.without_roles(), prepared.own
+    data = Dataset(graph, own if own.shape[1] else None, [-1] * graph.num_nodes)
+
+    metric = question.metric or "auroc"
+    config = request.config(task={"name": TASK, "size_matched": True}, select_by=metric)
+    split = choose_task(config, request.catalog, data).split(
+        data, config.seed, config.split.train, config.split.valid
+    )
+    name, deadline = config.model or request.experiment.name, time.monotonic() + request.budget
+
+    def is_late(epoch: Epoch) -> bool:
+        progress.show(epoch.epoch / config.epochs, name)
+        return time.monotonic() > deadline
+
+    run = train(
+        config, request.catalog, data, split, config.seed, request.device, is_late, request.debug
+    )
+    scores = run.evaluate("test")[1] if len(split.test) else {}
+    report = Report(
+        name=name,
+        train_nodes=len(split.train),
+        valid_nodes=len(split.valid),
+        test_nodes=len(split.test),
+        best_epoch=run.best.epoch,
+        model=Figures(auroc=scores["auroc"], average_precision=scores["average-precision"])
+        if scores
+        else None,
+        mlp=None,
+        majority=Figures(auroc=0.5),
+        mlp_sees_structure=False,
+        task=TASK,
+        metric=metric,
+    )
+    assert isinstance(run.model, SheafModel)
+    fitted = Suggester(columns, Member(name, "plain", run.model), request.catalog)
+    return TrainedModel(run.model, ("hyperedge",), report, fitted)

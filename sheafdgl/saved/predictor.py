@@ -1,0 +1,149 @@
+"""A fitted model's learners, and how their outputs become one calibrated prediction."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import nn
+
+from sheafdgl.errors import DataError, warn
+from sheafdgl.hypergraph import Hypergraph
+from sheafdgl.model import SheafModel
+from sheafdgl.plugin_system.catalog import Catalog
+from sheafdgl.saved.batching import Batching
+from sheafdgl.saved.columns import Columns, Given
+from sheafdgl.saved.inputs import Prepared, expect_room
+from sheafdgl.saved.network import WithLabels
+from sheafdgl.saved.positions import Positions
+from sheafdgl.saved.rows import Rows
+from sheafdgl.saved.summaries import Inputs, Summaries, View, cross_fitted, plain_inputs
+from sheafdgl.saved.targets import Target
+from sheafdgl.settings import Strict
+from sheafdgl.tasks.batches import Batches
+from sheafdgl.training import devices
+from sheafdgl.training.floors import Linear, Trees
+
+FEWEST_KNOWN = 0.2  # of the fit's share of labelled nodes; with fewer, the labels are not used
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    name: str
+    view: View
+    learner: Linear | Trees | SheafModel | WithLabels
+
+    @property
+    def network(self) -> SheafModel | None:
+        inner = self.learner.network if isinstance(self.learner, WithLabels) else self.learner
+        return inner if isinstance(inner, SheafModel) else None
+
+    def outputs(
+        self, graph: Hypergraph, inputs: Inputs, rows: np.ndarray, batching: Batching
+    ) -> np.ndarray:
+        """[rows,C]. A network needs the inputs of every node."""
+        if not isinstance(self.learner, nn.Module):
+            return self.learner.outputs(inputs.matrix(self.view, rows))
+        device = next(self.learner.parameters()).device
+        with devices.explain_out_of_memory(device):
+            batches = Batches(graph, inputs.tensor(self.view), batching, device)
+            return batches.predict(self.learner, torch.from_numpy(rows)).numpy()
+
+
+class Blend(Strict):
+    """bias + Σ weight · outputs. The weights' sum is an inverse temperature."""
+
+    weights: dict[int, float]  # by the member's place
+    bias: tuple[float, ...]
+    thresholds: tuple[float, ...] | None = None
+
+    @classmethod
+    def of_one(cls, member: int, width: int) -> "Blend":
+        return cls(weights={member: 1.0}, bias=(0.0,) * width)
+
+    def combine(self, outputs: Iterable[np.ndarray]) -> np.ndarray:
+        """`outputs` follow the order of `weights`."""
+        terms = (weight * x for weight, x in zip(self.weights.values(), outputs, strict=True))
+        return sum(terms, np.array(self.bias, "f"))
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """What a model that was fitted to tables needs, to predict for more of them."""
+
+    columns: Columns
+    target: Target
+    members: tuple[Member, ...]
+    blend: Blend
+    batching: Batching
+    catalog: Catalog  # for its readers
+    positions: Positions | None = None
+    summaries: Summaries | None = None
+    rows: Rows | None = None  # kept wherever there are summaries
+    fallback: Blend | None = None  # for a hypergraph in which few labels are known
+
+    def situate(self, given: Given) -> tuple[Rows, np.ndarray, Blend]:
+        """The given rows amid all that is known, their places there, and the blend to use."""
+        new = Prepared.of(given.tables, self.columns, self.positions)
+        if self.rows and self.columns.flat:
+            rows, places = self.rows.joined(new, given.has_ids)
+            return rows, places[given.place], self.blend
+        new.check_placed()
+        if self.rows is None:
+            unknown = np.full((new.graph.num_nodes, len(self.target.names)), np.nan, "f")
+            return Rows(new, unknown), given.place, self.blend
+        rows = self.rows.lent_to(new)
+        if rows.known.mean() >= FEWEST_KNOWN * self.rows.known.mean():
+            return rows, given.place, self.blend
+        outcome = "predicts with its network alone" if self.fallback else "has little to go on"
+        warn(
+            f"The model knows the labels of {rows.known.sum():,} of these {len(rows.known):,} "
+            f"nodes, and so {outcome}. If they belong with the hypergraph of the fit, keep that "
+            "in the files too."
+        )
+        return rows, given.place, self.fallback or self.blend
+
+    def outputs(self, rows: Rows, wanted: np.ndarray, blend: Blend) -> np.ndarray:
+        members = [self.members[k] for k in blend.weights]
+        inputs = self.inputs(rows, wanted, members)
+        outputs = blend.combine(
+            m.outputs(rows.data.graph, inputs, wanted, self.batching) for m in members
+        )
+        if len(wrong := wanted[~np.isfinite(outputs).all(1)]):
+            raise DataError(
+                f"The prediction for node {rows.data.node_ids[wrong[0]].as_py()!r} is not finite. "
+                "Look for huge features or weights at it and around it."
+            )
+        return outputs
+
+    def inputs(self, rows: Rows, wanted: np.ndarray, members: list[Member]) -> Inputs:
+        everyone = np.arange(len(rows.targets))
+        needed = everyone if any(member.network for member in members) else np.sort(wanted)
+        if self.summaries is None or all(member.view != "all" for member in members):
+            return plain_inputs(rows, needed)
+        sights = list(cross_fitted(np.sort(wanted), rows.known))
+        if len(others := np.setdiff1d(needed, wanted)):  # their label columns are never read
+            sights.append(sights[0]._replace(rows=others))
+        return self.summaries.inputs(rows, sights)
+
+    def check_memory(self, graph: Hypergraph, blend: Blend, with_gradient: bool = False) -> None:
+        """A low estimate of what the networks hold at once, before they run."""
+        for network in filter(None, (self.members[k].network for k in blend.weights)):
+            dims, passes = network.dims, 1 + network.dims.layers * with_gradient
+            floats = 4 * graph.num_nodes * dims.hidden + 3 * graph.num_incidences * dims.stalk
+            remedy = "Predict in mini-batches with --set batch_size=1024."
+            if with_gradient or not self.batching.batch_size:
+                purpose = "Explaining" if with_gradient else "Predicting"
+                remedy = "Give it a smaller part of the hypergraph." if with_gradient else remedy
+                expect_room(passes * floats, purpose, remedy, network.encoder.weight.device)
+
+    def adds_up(self) -> bool:
+        """Whether parts that were read from files fit one another."""
+        columns, width = self.columns, len(self.target.names)
+        plain = columns.nodes.width + columns.hyperedges.width + columns.incidences.width
+        plain += self.positions.width if self.positions else 0
+        networks = [m.network for m in self.members if m.network and m.view == "plain"]
+        return all(network.dims.in_features == plain for network in networks) and all(
+            {*blend.weights} <= {*range(len(self.members))} and len(blend.bias) == width
+            for blend in filter(None, [self.blend, self.fallback])
+        )

@@ -1,0 +1,189 @@
+"""The inputs made from groups: sizes, means, known labels, and who is in the large ones."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from sheafdgl.data.neighbours import Kind, Neighbours, common_kinds
+from sheafdgl.io import cells
+from sheafdgl.io.encoding import MOSTLY_ZERO, WIDE
+from sheafdgl.saved.inputs import expect_room
+from sheafdgl.saved.rows import Rows
+from sheafdgl.settings import Strict
+from sheafdgl.training.floors import Matrix
+
+View = Literal["own", "plain", "all"]  # own columns; and derived ones; and summaries
+
+FOLDS = 10
+LARGE, MOST_LARGE = 30, 100  # the members of a large group, and how many such groups get a column
+MOST_MEANS, MOST_CLASSES = 32, 50  # the own columns, and the classes, that are summarised
+
+
+class Sight(NamedTuple):
+    """Some rows, and as bool [N] which rows they see, and whose labels."""
+
+    rows: np.ndarray
+    present: np.ndarray
+    known: np.ndarray
+
+
+def cross_fitted(
+    rows: np.ndarray, known: np.ndarray, units: np.ndarray | None = None
+) -> Iterator[Sight]:
+    """A row whose label is known sees those of the other folds. A unit is within one fold.
+
+    Leaving out the row alone is not enough: its label would come back through its neighbours, and
+    trees would read it off the small gap between its share and that of its fellow members.
+    """
+    fold, everyone = np.full(len(known), -1), np.ones(len(known), bool)
+    unit = np.arange(known.sum()) if units is None else units[known]
+    fold[known] = np.random.default_rng(0).permutation(unit.max(initial=0) + 1)[unit] % FOLDS
+    for number in np.unique(fold[rows]):
+        yield Sight(rows[fold[rows] == number], everyone, known & (fold != number))
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """Every learner's inputs, for the nodes `rows`."""
+
+    rows: np.ndarray  # sorted
+    own: Tensor
+    derived: Tensor
+    summaries: tuple[Matrix, ...] = ()
+    label_columns: int = 0  # the last ones, which are made from labels
+
+    def matrix(self, view: View, rows: np.ndarray | None = None) -> Matrix:
+        """Sparse if it is wide and mostly zero. With no own columns, "own" means "plain"."""
+        blocks = [self._own]
+        blocks += [self.derived.detach().numpy()] if view != "own" or not self.own.shape[1] else []
+        blocks += self.summaries if view == "all" else ()
+        if rows is not None:
+            blocks = [block[np.searchsorted(self.rows, rows)] for block in blocks]
+        height, width = blocks[0].shape[0], sum(block.shape[1] for block in blocks)
+        filled = sum(block.size for block in blocks)  # a sparse block counts what it stores
+        if width >= WIDE and filled < 3 * MOSTLY_ZERO * height * width:
+            return sparse.hstack(list(map(sparse.csr_matrix, blocks)), "csr", "f")
+        return np.hstack([b.toarray() if sparse.issparse(b) else b for b in blocks], dtype="f")
+
+    def tensor(self, view: View) -> Tensor:
+        if not sparse.issparse(matrix := self.matrix(view)):
+            return torch.from_numpy(matrix)
+        entries = matrix.tocoo()
+        where = torch.from_numpy(np.stack([entries.row, entries.col], dtype=np.int64))
+        values = torch.from_numpy(entries.data)
+        return torch.sparse_coo_tensor(
+            where, values, matrix.shape, check_invariants=False
+        ).coalesce()
+
+    @cached_property
+    def _own(self) -> Matrix:
+        if not self.own.is_sparse:
+            return self.own.numpy()
+        own = self.own.coalesce()
+        return sparse.csr_matrix((own.values().numpy(), own.indices().numpy()), own.shape)
+
+
+class Summaries(Strict):
+    """Which summaries a model takes, and how they are standardised."""
+
+    kinds: tuple[Kind, ...]
+    large: tuple[str, ...]  # hyperedge ids
+    averaged: tuple[int, ...]  # own columns
+    classes: tuple[int, ...]  # columns of the targets
+    prior: tuple[float, ...] | None  # their shares, unless the target is a value
+    center: tuple[float, ...] = ()
+    scale: tuple[float, ...] = ()
+
+    @classmethod
+    def learn(cls, rows: Rows, train: np.ndarray, prior: np.ndarray | None) -> "Summaries":
+        graph, own, targets = rows.data.graph, rows.data.own, rows.targets[train]
+        sizes = graph.hyperedge_size.numpy()
+        largest = np.argsort(-sizes, kind="stable")[:MOST_LARGE]
+        classes = np.sort(np.argsort(-targets.sum(0), kind="stable")[:MOST_CLASSES]).tolist()
+        classes = classes[1:] if len(classes) == 2 and (targets.sum(1) == 1).all() else classes
+        filled = (
+            own.indices()[1].bincount(minlength=own.shape[1])
+            if own.is_sparse
+            else own.count_nonzero(0)
+        )
+        fullest = filled.argsort(descending=True, stable=True)[:MOST_MEANS]
+        return cls(
+            kinds=tuple(common_kinds(graph)),
+            large=tuple(rows.data.hyperedge_ids.take(largest[sizes[largest] >= LARGE]).to_pylist()),
+            averaged=tuple(sorted(fullest[filled[fullest] >= len(own) / 20].tolist())),
+            classes=tuple(classes),
+            prior=None if prior is None else tuple(prior[classes].tolist()),
+        )
+
+    @property
+    def width(self) -> int:
+        return len(self.kinds) * (3 + len(self.averaged)) + self._label_columns
+
+    def standardising(self, inputs: Inputs, train: np.ndarray) -> "Summaries":
+        """With the center and scale of `inputs`, which this standardises in place."""
+        made = inputs.summaries[-1]
+        sample = made[train[:: len(train) // 100_000 + 1]].astype(float)
+        moments = {"center": sample.mean(0), "scale": sample.std(0).clip(0.05)}
+        learnt = self.model_copy(update={key: tuple(x.tolist()) for key, x in moments.items()})
+        learnt._standardise(made)
+        return learnt
+
+    def inputs(self, rows: Rows, sights: list[Sight]) -> Inputs:
+        data, wanted = rows.data, np.sort(np.concatenate([sight.rows for sight in sights]))
+        expect_room(
+            3 * len(wanted) * (self.width + len(self.large) * MOSTLY_ZERO),
+            f"The inputs of {len(wanted):,} rows",
+            "Take fewer rows at a time.",
+        )
+        neighbours, targets = Neighbours.of(data.graph, self.kinds), rows.targets[:, self.classes]
+        values = (
+            data.own.index_select(1, torch.tensor(self.averaged, dtype=torch.long))
+            .to_dense()
+            .numpy()
+        )
+        prior = None if self.prior is None else np.array(self.prior, "f")
+        centered = targets if prior is None else targets - prior
+        made = np.empty((len(wanted), self.width), "f")
+        for part, present, known in sights:
+            made[np.searchsorted(wanted, part)] = np.hstack(
+                [
+                    neighbours.sizes(part, present),
+                    neighbours.means(part, present, values),
+                    neighbours.shares(part, known, targets, prior),
+                    neighbours.propagated(part, present, known, centered),
+                ]
+            )
+        if self.scale:
+            self._standardise(made)
+        large = cells.positions(pa.array(self.large, pa.string()), data.hyperedge_ids)
+        members = sparse.vstack(
+            [neighbours.members, sparse.csr_array((1, len(targets)), dtype="f")], "csr"
+        )
+        identity = sparse.csr_matrix(members[large].T)[wanted]
+        return plain_inputs(rows, wanted, (identity, made), self._label_columns)
+
+    @property
+    def _label_columns(self) -> int:
+        return len(self.kinds) * (1 + (3 if self.prior else 2) * len(self.classes)) + len(
+            self.classes
+        )
+
+    def _standardise(self, made: np.ndarray) -> None:
+        made -= np.array(self.center, "f")
+        made /= np.array(self.scale, "f")
+
+
+def plain_inputs(
+    rows: Rows, wanted: np.ndarray, summaries: tuple[Matrix, ...] = (), label_columns: int = 0
+) -> Inputs:
+    own, derived = rows.data.own, rows.data.derived()
+    if len(wanted) < len(own):
+        own, derived = (x.index_select(0, torch.from_numpy(wanted)) for x in (own, derived))
+    return Inputs(wanted, own, derived, summaries, label_columns)

@@ -1,0 +1,96 @@
+"""Labels and data on hyperedges and memberships, and models of who belongs together."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import sheafdgl as sd
+from tests.fitting.clubs import quiet
+from tests.fitting.communities import QUICK, accuracy, communities
+
+pytestmark = quiet
+GROUPS, NODES, TRUTH = communities()
+SIDES = GROUPS.node.map(TRUTH)
+
+
+def test_a_label_in_the_hyperedge_table_is_predicted_for_hyperedges():
+    truth = SIDES.groupby(GROUPS.hyperedge).first().rename("wing")
+    table = truth.where(np.arange(len(truth)) % 4 > 0).reset_index()
+    sd.fit(GROUPS, hyperedges=table, label="wing", model="logistic", out="model")
+    model = sd.load_model("model")
+    assert model.report.task == "hyperedge-classification"
+    assert model.predict(GROUPS).set_index("hyperedge").prediction[truth.index].equals(truth)
+    assert set(model.explain(GROUPS, node="e0").hyperedges.hyperedge) == set(GROUPS.node[:5])
+
+
+def test_a_label_in_the_membership_table_is_predicted_for_memberships():
+    blank = GROUPS.hyperedge.str.endswith("1")
+    table = GROUPS.assign(stance=SIDES.where(~blank))
+    model = sd.fit(table, NODES, label="stance", ignore="side", model="boosted-trees")
+    assert model.report.task == "incidence-classification"
+    predictions = GROUPS.merge(model.predict(GROUPS, NODES), on=["node", "hyperedge"])
+    assert (predictions.prediction == SIDES)[blank].mean() > 0.95
+
+
+@pytest.mark.parametrize(
+    ("column", "model"), [("post", "logistic"), ("hours", "logistic"), ("hours", "sheaf-hypergnn")]
+)
+def test_roles_and_quantities_of_memberships_are_used(column, model):
+    """Nothing else tells the sides apart."""
+    mixed, is_left = GROUPS.assign(hyperedge=np.arange(480) % 97).drop_duplicates(), SIDES == "left"
+    table = mixed.assign(**{column: is_left * 5 if column == "hours" else SIDES + " chair"})
+    options = {"role": "post"} if column == "post" else {}
+    options |= {} if model == "logistic" else QUICK | {"epochs": 60}
+    nodes = NODES.assign(x=np.arange(120) // 2 % 2 * 0.01 + 1, y=1)
+    sd.fit(table, nodes, label="side", model=model, out="model", **options)
+    assert accuracy(sd.load_model("model").predict(table[::-1], nodes), NODES, TRUTH) >= 0.8
+    with pytest.raises(sd.DataError, match=column):
+        sd.load_model("model").predict(mixed, nodes)
+
+
+def test_a_saved_sheaf_matches_roles_by_name():
+    table = GROUPS.assign(post=np.where(np.arange(480) % 5, "member", "chair"))
+    fitted = sd.fit(table, NODES, label="side", role="post", out="model", **QUICK | {"epochs": 5})
+    predict = sd.load_model("model").predict
+    assert predict(table[::-1], NODES).equals(fitted.predict(table, NODES))
+    assert not predict(table.assign(post="member"), NODES).equals(predict(table, NODES))
+
+
+@pytest.mark.parametrize("content", ["", "node,hyperedge\n"])
+def test_an_empty_structure_is_noticed(content):
+    Path("none.csv").write_text(content)
+    model = sd.fit(GROUPS, NODES, label="side", **QUICK | {"epochs": 2})
+    with pytest.warns(sd.SheafWarning, match="every node is isolated"):
+        assert len(model.predict("none.csv", NODES)) == 120
+
+
+def test_whole_number_ids_come_back_as_they_were():
+    groups = GROUPS.assign(node=GROUPS.node.str[1:].astype(int))
+    nodes = NODES.assign(id=np.arange(120))
+    model = sd.fit(groups, nodes, label="side", model="logistic")
+    assert model.predict(groups, nodes).node.equals(nodes.id)
+    assert model.predict(groups, nodes.astype({"id": str})).node.equals(nodes.id.astype(str))
+
+
+def test_suggestions_come_from_the_members_own_community(cli):
+    groups, nodes, truth = communities(noise=0.1)
+    groups.to_csv("groups.csv", index=False)
+    nodes.drop(columns=["side", "y"]).to_csv("nodes.csv", index=False)
+    tables = "groups.csv", "--nodes", "nodes.csv"
+    fitted = cli(
+        "fit", *tables, "--task", "hyperedge-prediction", "--out", "m", "--set", "epochs=40"
+    )
+    assert "AUROC" in fitted.stdout
+    for members, side in (("n0,n2,n4,n6", "left"), ("n1, n3, n5, n7", "right")):
+        header, *rows = cli(
+            "suggest", "m", *tables, "--members", members, "--top", 20
+        ).stdout.split()
+        names = [row.split(",")[0] for row in rows]
+        assert (header, len(rows)) == ("node,score", 20)
+        assert (truth[names] == side).mean() >= 0.9
+        assert not set(names) & set(members.replace(" ", "").split(","))
+    assert "no node 'x'" in cli("suggest", "m", *tables, "--members", "n0,x").stderr
+    assert "Use suggest" in cli("predict", "m", *tables).stderr
+    assert isinstance(sd.load_model("m").suggest(groups, nodes, members=["n0"]), pd.DataFrame)

@@ -1,0 +1,75 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import sheafdgl as sd
+from sheafdgl.fitting.blending import choose_blend
+from sheafdgl.fitting.problem import Question, read_problem
+from tests.fitting import clubs
+from tests.fitting.communities import accuracy, communities
+
+pytestmark = clubs.quiet
+GROUPS, NODES, TRUTH = communities(200)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return sd.fit(GROUPS, NODES, label="side", epochs=20, budget=1000)
+
+
+def test_every_candidate_is_shown_and_the_good_ones_are_kept(model):
+    tried = {(c.name, c.view): c for c in model.report.candidates}
+    assert len(tried) == 6
+    assert model.report.splits == 3
+    assert tried["mlp", "own"].weight == tried["boosted-trees", "own"].weight == 0
+    assert sum(c.weight for c in tried.values()) == pytest.approx(1)
+    assert all(name in str(model.report) for name, _ in tried)
+    assert model.report.model.accuracy > model.report.mlp.accuracy + 0.1
+    model.save("model")
+    predictions = sd.load_model("model").predict(GROUPS, NODES)
+    assert predictions.equals(model.predict(GROUPS, NODES))
+    assert accuracy(predictions, NODES, TRUTH) == 1
+
+
+def test_an_unrelated_hypergraph_with_the_same_ids_gets_the_network_alone(model):
+    groups, nodes, truth = communities(200, seed=1)
+    moved = dict(zip(nodes.id, np.random.default_rng(0).permutation(nodes.id), strict=True))
+    groups, nodes, truth = groups.replace(moved), nodes.replace(moved), truth.rename(moved)
+    with pytest.warns(sd.SheafWarning, match="labels of 0 of these 200.*network alone"):
+        assert accuracy(model.predict(groups, nodes), nodes, truth) > 0.85
+    assert model.network.dims.in_features == 2
+
+
+def test_an_average_is_explained_by_what_deleting_does(model):
+    why = model.explain(GROUPS, NODES, node="n0")
+    column, hyperedge = f"p_{why.prediction}", why.hyperedges.iloc[0]
+    assert why.probability == pytest.approx(model.predict(GROUPS, NODES)[column][0], abs=1e-5)
+    after = model.predict(GROUPS[GROUPS.hyperedge != hyperedge.hyperedge], NODES)
+    assert hyperedge.probability_without == pytest.approx(after[column][0], abs=1e-5)
+
+    neighbour, shared = why.neighbours.iloc[0], GROUPS.hyperedge[GROUPS.node == "n0"]
+    gone = (GROUPS.node == neighbour.neighbour) & GROUPS.hyperedge.isin(shared)
+    after = model.predict(GROUPS[~gone], NODES)
+    assert neighbour.probability_without == pytest.approx(after[column][0], abs=1e-5)
+    assert neighbour.label == NODES.set_index("id").side.replace(np.nan, None)[neighbour.neighbour]
+
+
+def test_a_spent_budget_still_gives_a_model_and_says_what_it_cost():
+    model = clubs.fit(model=None, budget=1e-3)
+    assert [c.name for c in model.report.candidates if c.ran] == ["logistic"]
+    assert "The budget left out boosted-trees, hypergnn" in str(model.report)
+    assert model.network is None
+    assert model.evaluate(clubs.NEW).model.accuracy > 0.9
+
+
+def test_the_blend_calibrates_and_drops_what_is_useless():
+    random = np.random.default_rng(0)
+    first, second, useless = random.normal(size=(3, 5000, 1)) * [-1, 1]
+    truth = random.random(5000) < 1 / (1 + np.exp(-2 * (first + second)[:, 1]))
+    table = pd.DataFrame({"club": 0, "x": first[:, 0], "y": truth})
+    problem = read_problem(table, {}, Question("y", ["club"]))
+    blend = choose_blend(
+        problem, {0: 2 * first, 3: second + np.arange(2), 5: useless}, problem.rows.targets
+    )
+    assert blend.weights == pytest.approx({0: 0.5, 3: 1}, abs=0.08)
+    assert np.diff(blend.bias) == pytest.approx(-1, abs=0.15)
