@@ -159,7 +159,7 @@ class SheafModel(nn.Module):
         if state is not None:
             state = expect_shape(self.backbone, state, (graph.num_hyperedges, *start.shape[1:]))
             state = state[: whole.num_hyperedges]  # less the self-loops
-        return Embedding(whole, x, state, heads)
+        return Embedding(whole, features, x, state, heads)
 
     def _sheaf(self, index: int, graph: Hypergraph, inputs: Tensor, x: Tensor) -> Sheaf:
         self.has_idle_maps = False

@@ -20,6 +20,7 @@ class Embedding:
 
     Args:
         graph: The model's input, without its self-loops and incidence dropout.
+        features: [N,F], the model's other input.
         x: [N,d,f], the backbone's output.
         hyperedges: [E,d,f], the backbone's state for each hyperedge, if it keeps one.
         sheaf: Gives the head's own sheaf on any hypergraph of these nodes, not normalised. Its
@@ -32,6 +33,7 @@ class Embedding:
     """
 
     graph: Hypergraph
+    features: Tensor
     x: Tensor
     hyperedges: Tensor | None
     sheaf: Callable[[Hypergraph], Sheaf]

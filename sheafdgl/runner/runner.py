@@ -14,7 +14,7 @@ import torch
 from sheafdgl.data.dataset import Dataset
 from sheafdgl.data.loading import Folder, load_from
 from sheafdgl.data.splits import Split
-from sheafdgl.errors import ConfigError, DataError, SheafError, TrainingError
+from sheafdgl.errors import ConfigError, DataError, SheafError, TrainingError, warn
 from sheafdgl.model import SheafModel
 from sheafdgl.plugin_system.blame import culprit
 from sheafdgl.plugin_system.catalog import Catalog
@@ -69,6 +69,8 @@ class Runner:
         task = choose_task(config, self.catalog, data)
         if data.splits and task.uses_labels:
             split = data.splits[k % len(data.splits)]
+            if (config.split.train, config.split.valid) != task.shares:
+                warn("split has no effect, since the dataset has splits of its own.")
         else:
             split = task.split(data, config.seeds[k], config.split.train, config.split.valid)
         if not all(map(len, split)):

@@ -9,7 +9,15 @@ from sheafdgl.errors import PluginError, check_known
 from sheafdgl.plugin_system.catalog import Catalog, check_kind
 from sheafdgl.plugin_system.hookspecs import Target
 from sheafdgl.plugin_system.plugin import Plugin
-from sheafdgl.testing.checks import datasets, devices, laplacians, learning, readers, symmetries
+from sheafdgl.testing.checks import (
+    datasets,
+    devices,
+    laplacians,
+    learning,
+    readers,
+    symmetries,
+    tasks,
+)
 from sheafdgl.testing.outcomes import Failed, NotClaimed, Outcome, Skipped, describe_with_line
 from sheafdgl.testing.subject import Subject
 
@@ -27,6 +35,7 @@ CHECKS: dict[str, tuple[Check, ...]] = {
     "laplacian": (*_MODULE, laplacians.weights, *_CLAIMS),
     "backbone": _MODULE,
     "dataset": (datasets.contract,),
+    "task": (tasks.contract, tasks.leakage),
     "reader": (readers.contract, readers.round_trip),
 }
 

@@ -98,3 +98,21 @@ def test_a_reader_need_not_write_or_keep_ids():
 def test_a_broken_reader_fails(changes, message):
     with pytest.raises(AssertionError, match=message):
         sd.testing.check("reader", reader(**changes))
+
+
+def broken_task(**methods):
+    return type("Broken", (type(sd.create("task", "node-classification")),), methods)
+
+
+@pytest.mark.parametrize(
+    ("methods", "message"),
+    [
+        ({"metrics": ()}, "has `metrics`"),
+        ({"split": lambda *_: sd.Split(*[torch.arange(9)] * 3)}, "must be disjoint"),
+        ({"loss": lambda *_: lambda outputs, labels: outputs}, "one finite number"),
+        ({"features": lambda self, data, *_: data.labels[:, None].float()}, "held-out labels"),
+    ],
+)
+def test_a_broken_task_is_caught(methods, message):
+    with pytest.raises(AssertionError, match=message):
+        sd.testing.check("task", broken_task(**methods))

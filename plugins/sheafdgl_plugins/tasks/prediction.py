@@ -1,6 +1,7 @@
 """Telling missing hyperedges from other sets of nodes."""
 
 import heapq
+import math
 import random
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
@@ -9,10 +10,11 @@ from typing import Annotated, Any
 import numpy as np
 import torch
 from pydantic import Field
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 import sheafdgl as sd
+from sheafdgl_plugins.tasks.candidates import CandidateHead
 from sheafdgl_plugins.tasks.negatives import Members, Negatives
 
 SAMPLERS = "sns", "mns", "cns", "mix"  # a negative's label is its sampler's place here
@@ -37,14 +39,15 @@ def _metric(metric: str, sampler: str | None = None) -> sd.Metric:
 class HyperedgePrediction(sd.Task):
     """Scores candidate sets of nodes, under the protocol of AHP (Hwang et al. 2022).
 
-    Only training hyperedges carry messages. Each step hides the share `hidden` of them, and learns
-    to tell those from fresh negatives. AHP's negatives are seldom pairs, so size alone tells much:
-    with `size_matched`, each has the size of a positive.
+    For validation and testing, the share `visible` of the training hyperedges carries messages.
+    Each training step hides the share `hidden`, and learns to tell those from fresh negatives.
+    AHP's negatives are seldom pairs, so size alone tells much: with `size_matched`, each has the
+    size of a positive.
     """
 
     level = "hyperedge"
     uses_labels = False
-    shares = 0.6, 0.2
+    shares = 0.7, 0.1
     metrics = tuple(
         _metric(metric, sampler)
         for sampler in (None, *SAMPLERS)
@@ -52,9 +55,13 @@ class HyperedgePrediction(sd.Task):
     )
 
     def __init__(
-        self, *, size_matched: bool = False, hidden: Annotated[float, Field(gt=0, lt=1)] = 0.25
+        self,
+        *,
+        size_matched: bool = False,
+        visible: Annotated[float, Field(gt=0, le=1)] = 6 / 7,
+        hidden: Annotated[float, Field(gt=0, lt=1)] = 0.2,
     ) -> None:
-        self.size_matched, self.hidden = size_matched, hidden
+        self.size_matched, self.visible, self.hidden = size_matched, visible, hidden
 
     def check(self, data: sd.Dataset) -> None:
         if data.graph.num_graphs > 1:
@@ -62,6 +69,9 @@ class HyperedgePrediction(sd.Task):
 
     def outputs(self, data: sd.Dataset) -> int:
         return 1
+
+    def head(self, dims: sd.Dims) -> nn.Module:
+        return CandidateHead(dims, super().head(dims))
 
     def loss(self, labels: Tensor, settings: Any) -> Callable[[Tensor, Tensor], Tensor]:
         def balanced(outputs: Tensor, labels: Tensor) -> Tensor:
@@ -77,75 +87,87 @@ class HyperedgePrediction(sd.Task):
         return outputs.double().sigmoid()
 
     def split(self, data: sd.Dataset, seed: int, train: float, valid: float) -> sd.Split:
-        """Training gets a cover of the nodes first, and every hyperedge with under two members."""
-        members = _members(data.graph)
-        order = np.random.default_rng([seed, 1]).permutation(len(members)).tolist()
-        first = [e for e in order if len(members[e]) < 2] + _cover(members, order)
-        order = torch.tensor(list(dict.fromkeys(first + order)), dtype=torch.long)
+        """Training gets a cover of the nodes first. Each part is in the order that it was dealt."""
+        members = members_of(data.graph)
+        drawn = np.random.default_rng([seed, 1]).permutation(len(members)).tolist()
+        first = _cover(members) + [e for e in drawn if len(members[e]) < 2]
+        order = torch.tensor(list(dict.fromkeys(first + drawn)), dtype=torch.long)
         cuts = [int(share * len(members) + 1e-6) for share in (train, train + valid)]
-        parts = [part.sort().values for part in order.tensor_split(cuts)]
+        training, *held_out = order.tensor_split(cuts)
         is_set = torch.tensor([len(nodes) > 1 for nodes in members], dtype=torch.bool)
-        return sd.Split(parts[0], *(part[is_set[part]] for part in parts[1:]))
+        return sd.Split(training, *(part[is_set[part]] for part in held_out))
 
     def batches(
         self, data: sd.Dataset, split: sd.Split, settings: Any, seed: int, device: torch.device
     ) -> Callable[[str], Iterator[sd.Batch]]:
         if settings.batch_size:
             raise sd.ConfigError("hyperedge-prediction has no mini-batches. Remove batch_size.")
-        everything = _members(data.graph)
-        members = {part: [everything[e] for e in ids] for part, ids in split._asdict().items()}
-        is_visible = torch.isin(torch.arange(data.graph.num_hyperedges), split.train)
-        visible = data.graph.with_hyperedges(is_visible).to(device)
-        visible = visible if settings.use_roles else visible.without_roles()
+        whole, members = data.graph.to(device), members_of(data.graph)
+        whole = whole if settings.use_roles else whole.without_roles()
         given = None if data.features is None else data.features.to(device)
 
-        def batch(
-            graph: sd.Hypergraph, real: list[Members], negatives: Negatives, ways: int
-        ) -> Any:
-            sets, labels = list(real), [REAL] * len(real)
-            for code, sampler in enumerate(SAMPLERS[:ways]):
-                drawn = negatives.draw(sampler, real, self.size_matched)
-                sets, labels = sets + drawn, labels + [code] * len(drawn)
-            candidates = sd.Hypergraph.from_hyperedges(sets, graph.num_nodes).to(device)
-            features = sd.structural_features(graph).to(device) if given is None else given
-            rows, kinds = torch.arange(len(sets)).to(device), torch.tensor(labels).to(device)
-            return sd.Batch(graph, features, rows, kinds, {"candidates": candidates})
+        def batch(visible: Tensor, targets: Tensor, negatives: Negatives, samplers: int) -> Any:
+            graph = whole.with_hyperedges(torch.isin(torch.arange(len(members)), visible))
+            sets = [members[e] for e in targets.tolist()]
+            if negatives is in_training:  # held-out hyperedges have no isolated members
+                reached = frozenset(graph.node.tolist())
+                sets = [kept for nodes in sets if len(kept := nodes & reached) > 1] or sets
+                reached = reached.union(*sets)
+            labelled = [(nodes, REAL) for nodes in sets] + [
+                (nodes, code)
+                for code, sampler in enumerate(SAMPLERS[:samplers])
+                for nodes in negatives.draw(sampler, sets, self.size_matched)
+                if negatives is not in_training or nodes <= reached
+            ]
+            candidates, labels = zip(*labelled, strict=True)
+            return sd.Batch(
+                graph,
+                sd.structural_features(graph).to(device) if given is None else given,
+                torch.arange(len(labels), device=device),
+                torch.tensor(labels, device=device),
+                {
+                    "candidates": sd.Hypergraph.from_hyperedges(candidates, whole.num_nodes).to(
+                        device
+                    )
+                },
+            )
+
+        def negatives(known: Tensor, part: str) -> Negatives:
+            return Negatives([members[e] for e in known.tolist()], random.Random(f"{seed} {part}"))
 
         @cache
         def held_out(part: str) -> sd.Batch:
-            negatives = Negatives(
-                members["train"] + members["valid"], random.Random(f"{seed} {part}")
-            )
-            return batch(visible, members[part], negatives, 4 if part == "test" else 3)
+            visible = split.train[: int(self.visible * len(split.train) + 1e-6)]
+            known = negatives(torch.cat([split.train, split.valid]), part)
+            return batch(visible, getattr(split, part), known, 4 if part == "test" else 3)
 
-        negatives = Negatives(members["train"], random.Random(f"{seed} train"))
+        in_training = negatives(split.train, "train")
 
         def deal(part: str) -> Iterator[sd.Batch]:
-            if part != "train":
+            if part == "train":
+                order = split.train[torch.randperm(len(split.train))]
+                hidden, visible = order.tensor_split([math.ceil(self.hidden * len(order))])
+                if len((step := batch(visible, hidden, in_training, 3)).rows) > 1:
+                    yield step
+            else:
                 yield held_out(part)
-                return
-            is_hidden = torch.randperm(len(split.train)) < self.hidden * len(split.train)
-            real = [members[part][k] for k in is_hidden.nonzero().flatten().tolist()]
-            real = [nodes for nodes in real if len(nodes) > 1]
-            if real:
-                yield batch(visible.with_hyperedges(~is_hidden), real, negatives, 3)
 
         return deal
 
 
-def _members(graph: sd.Hypergraph) -> list[Members]:
+def members_of(graph: sd.Hypergraph) -> list[Members]:
     return [frozenset(part.tolist()) for part in graph.node.split(graph.hyperedge_size.tolist())]
 
 
-def _cover(members: list[Members], order: list[int]) -> list[int]:
-    """Hyperedges that hold every node, each with the most new ones. `order` breaks ties."""
-    queue = sorted((-len(members[e]), rank, e) for rank, e in enumerate(order))
+def _cover(members: list[Members]) -> list[int]:
+    """Hyperedges that hold every node, each with the most new ones. The first wins a tie."""
+    queue = sorted((-len(nodes), e) for e, nodes in enumerate(members))
     cover, covered = [], set[int]()
     while queue:
-        claimed, rank, e = heapq.heappop(queue)
+        claimed, e = heapq.heappop(queue)
         if (new := len(members[e] - covered)) == -claimed > 0:
             cover.append(e)
             covered |= members[e]
         elif new:
-            heapq.heappush(queue, (-new, rank, e))
+            heapq.heappush(queue, (-new, e))
     return cover

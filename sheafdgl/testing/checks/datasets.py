@@ -20,8 +20,8 @@ class _Online(BaseException):
 def contract(subject: Subject) -> None:
     """It returns a Dataset that can be trained on, and the same one for the same seed."""
     data = _load(subject)
-    if (classes := len(data.labels[data.labels >= 0].unique())) < 2:
-        raise Failed(f"Training needs two classes, and its labels have {classes}.", "seed 0")
+    if len(known := data.labels[data.labelled]) and len(known.unique()) < 2:
+        raise Failed("Training needs two classes or values, and its labels have 1.", "seed 0")
     if _load(subject).checksum() != data.checksum():
         raise Failed(
             "One seed gave two different datasets. Take `seed` as a positional parameter, and "

@@ -7,6 +7,7 @@ import torch
 
 import sheafdgl as sd
 from sheafdgl.recipe import Recipe
+from sheafdgl_plugins.tasks.candidates import _cosines, _meetings
 from sheafdgl_plugins.tasks.negatives import Negatives
 from tests.plugins.tasks.test_composed import trained
 
@@ -29,24 +30,42 @@ def sets(graph):
 
 def dealer(data=DATA, **options):
     task = sd.create("task", "hyperedge-prediction", **options)
-    split = task.split(data, 0, 0.6, 0.2)
+    split = task.split(data, 0, 0.7, 0.1)
     return split, task.batches(data, split, Recipe(backbone={"name": ""}), 0, torch.device("cpu"))
 
 
 def test_only_training_hyperedges_carry_messages_and_never_their_own():
     split, deal = dealer(sd.Dataset(DATA.graph, None))
-    visible = {GROUPS[e] for e in split.train}
-    assert len(visible) == int(0.6 * len(GROUPS))
-    assert frozenset().union(*visible) == frozenset().union(*GROUPS)
+    training = {GROUPS[e] for e in split.train}
     for part in ("train", "train", "valid", "test"):
         (batch,) = deal(part)
-        candidates = sets(batch.extras["candidates"])
+        visible, candidates = set(sets(batch.graph)), sets(batch.extras["candidates"])
         real = {members for members, k in zip(candidates, batch.labels, strict=True) if k < 0}
-        assert set(sets(batch.graph)) == visible - real
-        assert (
-            real < visible if part == "train" else real == {GROUPS[e] for e in getattr(split, part)}
-        )
+        assert visible < training
         assert torch.equal(batch.features, sd.structural_features(batch.graph))
+        if part == "train":
+            assert all(any(members <= e for e in training - visible) for members in real)
+        else:
+            assert real == {GROUPS[e] for e in getattr(split, part)}
+            assert len(visible) == int(0.6 * len(GROUPS))
+            assert frozenset().union(*visible) == frozenset().union(*GROUPS)
+
+
+def test_meetings_and_cosines_by_their_definitions():
+    graph = sd.Hypergraph.from_hyperedges([[0, 1, 2], [0, 1], [2, 3], [1, 3]], 5)
+    asked = sd.Hypergraph.from_hyperedges([[0, 1, 3], [0, 4]], 5)
+    degree, neighbours, together, at_once, filling, met, common = _meetings(graph, asked).T
+    assert np.expm1(degree) == pytest.approx([2, 3, 2, 2, 0])
+    assert np.expm1(neighbours) == pytest.approx([2, 3, 2, 2, 0])
+    assert np.expm1(together) == pytest.approx([1, 1.5, 0.5, 0, 0])
+    assert at_once.tolist() == [0.5, 0.5, 0.5, 0, 0]
+    assert filling.tolist() == [1, 1, 1, 0, 0]
+    assert met.tolist() == [0.5, 1, 0.5, 0, 0]
+    assert np.expm1(common) == pytest.approx([1.5, 1, 1.5, 0, 0])
+    signs = torch.tensor([[1.0], [1], [1], [-2], [-1]])
+    assert _cosines(graph, asked, signs)[:, 0].tolist() == pytest.approx(
+        [0, 0, -1, -1, -1], abs=1e-6
+    )
 
 
 @pytest.mark.parametrize("matched", [False, True])
@@ -79,7 +98,9 @@ def test_a_sampler_with_nothing_to_give_is_left_out():
 
 def test_it_finds_missing_groups():
     split, _ = dealer()
-    run = trained(DATA, split, task={"name": "hyperedge-prediction", "size_matched": True})
+    run = trained(
+        DATA, split, task={"name": "hyperedge-prediction", "size_matched": True}, epochs=15
+    )
     scores = run.evaluate("test")[1]
     assert scores["auroc-sns"] > 0.85
     assert scores["auroc"] == pytest.approx(

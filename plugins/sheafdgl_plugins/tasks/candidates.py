@@ -1,0 +1,109 @@
+"""The head that scores candidate sets of nodes.
+
+Passing messages tells that two nodes are alike, but not whether they have met, and a network soon
+learns its few positives by heart. So the head also gets plain counts and cosines.
+"""
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor, nn
+from torch.nn.functional import normalize
+from torch.utils.weak import WeakIdKeyDictionary
+
+import sheafdgl as sd
+
+HOPS = 3  # of smoothing, after each of which members' features are compared
+SKETCH = 128  # columns that wider features are projected to
+_PER_MEMBER = 7 + HOPS
+
+
+class CandidateHead(nn.Module):
+    """An MLP of a candidate's counts and cosines, plus `learnt`, the head for hyperedges."""
+
+    uses_sheaf = True
+
+    def __init__(self, dims: sd.Dims, learnt: nn.Module) -> None:
+        super().__init__()
+        width = 3 * _PER_MEMBER + 2
+        self.learnt = learnt
+        self.plain = nn.Sequential(
+            nn.BatchNorm1d(width), sd.nn.MLP(width, dims.outputs, 3, hidden=64, dropout=0.1)
+        )
+
+    def forward(
+        self, embedding: sd.nn.Embedding, candidates: sd.Hypergraph | None = None
+    ) -> Tensor:
+        graph = embedding.graph
+        asked = graph if candidates is None else candidates
+        meetings = torch.from_numpy(_meetings(graph.to("cpu"), asked.to("cpu"))).to(asked.device)
+        each = torch.cat([meetings, _cosines(graph, asked, embedding.features)], dim=1)
+        size = asked.hyperedge_size.unsqueeze(1)
+        columns = [asked.mean(each), asked.max(each), -asked.max(-each), size.log1p(), size == 2]
+        plain = self.plain(torch.cat(columns, dim=1).to(self.plain[0].weight.dtype))
+        return plain + self.learnt(embedding, candidates=asked)
+
+
+def _meetings(graph: sd.Hypergraph, candidates: sd.Hypergraph) -> np.ndarray:
+    """[I,7]: how well connected each member of a candidate is, to anyone and to its fellows."""
+    joined, asked = _matrix(graph), _matrix(candidates)
+    owner, node = candidates.hyperedge.numpy(), candidates.node.numpy()
+    fellows = (candidates.hyperedge_size.numpy()[owner] - 1).clip(1)
+    if not (len(node) and graph.num_hyperedges):
+        return np.zeros((len(node), 7), "f")
+
+    # For each member and each hyperedge that holds it: how many of its fellows that holds too.
+    together = (asked @ joined.T)[owner].multiply(joined.T.tocsr()[node]).tocsr()
+    together.data -= 1
+    filling = together.multiply(1 / (graph.hyperedge_size.numpy() - 1).clip(1)).tocsr()
+    adjacent = joined.T @ joined
+    adjacent = (adjacent - sparse.diags_array(adjacent.diagonal()) > 0).astype("f").tocsr()
+    around = adjacent[node]
+    in_common = around.multiply((asked @ adjacent)[owner]).sum(1) - around.sum(1)
+    columns = [
+        np.log1p(graph.node_degree.numpy()[node]),
+        np.log1p(around.sum(1)),
+        np.log1p(together.sum(1) / fellows),
+        together.max(1).toarray().ravel() / fellows,  # the most of them that it has met at once
+        filling.max(1).toarray().ravel(),  # the most of any one hyperedge that they make up
+        around.multiply(asked[owner]).sum(1) / fellows,  # the share of them that it has met
+        np.log1p(in_common / fellows),  # the neighbours that it has in common with them
+    ]
+    return np.stack(columns, axis=1, dtype="f")
+
+
+def _matrix(graph: sd.Hypergraph) -> sparse.csr_array:
+    """E×N, of 0 and 1."""
+    ends = graph.hyperedge.numpy(), graph.node.numpy()
+    shape = graph.num_hyperedges, graph.num_nodes
+    return (sparse.csr_array((np.ones(len(ends[0])), ends), shape) > 0).astype("f")
+
+
+@torch.no_grad()
+def _cosines(graph: sd.Hypergraph, candidates: sd.Hypergraph, features: Tensor) -> Tensor:
+    """[I,HOPS]: each member's mean cosine with its fellows, as the features are smoothed."""
+    version = None if features.is_inference() else features._version
+    if version is None or _sketches.get(features, (None,))[0] != version:
+        _sketches[features] = version, _sketch(features.to_dense().float())
+    x, sheaf, columns = _sketches[features][1], sd.Sheaf.trivial(graph), []
+    size = candidates.spread(candidates.hyperedge_size)
+    for hop in range(HOPS):
+        x = normalize(
+            sheaf.relay(x[:, None], 1 / sheaf.sizes, 1 / sheaf.degrees)[:, 0] if hop else x
+        )
+        own, mean = x[candidates.node], candidates.spread(candidates.member_mean(x))
+        columns.append(((mean * size[:, None] - own) * own).sum(1) / (size - 1).clamp(min=1))
+    return torch.stack(columns, dim=1)
+
+
+_sketches: WeakIdKeyDictionary = WeakIdKeyDictionary()
+
+
+def _sketch(features: Tensor) -> Tensor:
+    """Centred, with rare columns weighted up, and no wider than `SKETCH`."""
+    spread, mean = torch.std_mean(features, dim=0, correction=0)
+    x = (features - mean) / spread.clamp(min=1e-6).sqrt()
+    if x.shape[1] <= SKETCH:
+        return x
+    generator = torch.Generator().manual_seed(0)
+    return x @ torch.randn(x.shape[1], SKETCH, generator=generator).to(x)
