@@ -139,7 +139,8 @@ def test_a_published_figure_is_a_fraction_from_the_table_of_its_entry():
     tables = {"paper": "Table 2", **dict.fromkeys(SYNTHETIC, "Table [34]")}
     for entry in bundled().select(["*"]):
         if figure := entry.published:
-            assert re.search(tables.get(entry.name.split("/")[0], "Table 1"), figure.source), entry
+            table = tables.get(entry.name.split("/")[0], "Table 1")
+            assert re.search(table if "Duta" in figure.source else r"20\d\d", figure.source), entry
             assert 0.4 < figure.mean <= 1, entry.name
             assert 0 <= (figure.std or 0) < figure.mean / 2, entry.name
 

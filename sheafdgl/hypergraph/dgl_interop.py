@@ -36,7 +36,7 @@ def to_dgl(graph: IncidenceTables) -> Any:
     if graph.hyperedge_features is not None:
         data["features"] = graph.hyperedge_features
     for code, name in enumerate(graph.type_names or ()):
-        data[_TYPE + name] = (graph.hyperedge_type == code).byte()
+        data[_TYPE + name] = torch.as_tensor(graph.hyperedge_type == code).byte()
     if graph.incidence_features is not None:
         for relation, rows in relations.items():
             heterograph.edges[relation].data["features"] = graph.incidence_features[rows]
@@ -62,8 +62,10 @@ def _incidences_by_relation(graph: IncidenceTables) -> dict[Relation, Tensor | s
     masks = {name: graph.role == code for code, name in enumerate(graph.role_names)}
     if len(masks) == 1 or (graph.role < 0).any():  # a relation that stands alone is no role
         masks[_NO_ROLE] = graph.role < 0
-    return {("node", name, "hyperedge"): mask for name, mask in masks.items()} | {
-        ("hyperedge", f"has_{name}", "node"): mask for name, mask in masks.items()
+    return {
+        relation: mask
+        for name, mask in masks.items()
+        for relation in (("node", name, "hyperedge"), ("hyperedge", f"has_{name}", "node"))
     }
 
 

@@ -294,12 +294,16 @@ class Hypergraph(IncidenceSums):
     @torch.inference_mode(False)
     def _part(self, incidence: Tensor, **rows: Tensor) -> Self:
         """Some incidences, and if given only some rows of `node` and `hyperedge`; all sorted."""
-        ends, counts = [], []
-        for owner in ("node", "hyperedge"):
+
+        def renumbered(owner: str) -> tuple[Tensor, int]:
             end, kept = getattr(self, owner)[incidence], rows.get(owner)
-            ends.append(end if kept is None else torch.searchsorted(kept, end))
-            counts.append(getattr(self, f"num_{owner}s") if kept is None else len(kept))
-        return self._select(pattern_of(*ends, *counts), incidence=incidence, **rows)  # type: ignore[arg-type,call-arg]
+            if kept is None:
+                return end, getattr(self, f"num_{owner}s")
+            return torch.searchsorted(kept, end), len(kept)
+
+        (node, nodes), (hyperedge, hyperedges) = renumbered("node"), renumbered("hyperedge")
+        pattern = pattern_of(node, hyperedge, nodes, hyperedges)
+        return self._select(pattern, incidence=incidence, **rows)
 
     @torch.inference_mode(False)
     def _with_singletons(self, node: Tensor, weight: Tensor) -> Self:

@@ -87,7 +87,8 @@ class Plugin:
         except Exception:  # `load` says what is wrong, once the plugin is used
             return ""
         definitions = (n for n in tree.body if isinstance(n, ast.ClassDef | ast.FunctionDef))
-        return next((ast.get_docstring(n) or "" for n in definitions if n.name == attribute), "")
+        # One that its module makes as it runs is described by that module.
+        return ast.get_docstring(next((n for n in definitions if n.name == attribute), tree)) or ""
 
     @cached_property
     def options(self) -> dict[str, "Option"]:

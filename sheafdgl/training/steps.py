@@ -1,6 +1,7 @@
 """One update of a model's weights, and the optimiser that makes it."""
 
 from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -11,15 +12,17 @@ from sheafdgl.recipe import TrainingSettings
 from sheafdgl.tasks.batches import Batch
 from sheafdgl.tasks.task import Loss
 
+_OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
+    "adam": partial(torch.optim.Adam, fused=True),
+    "adamw": partial(torch.optim.AdamW, fused=True),
+    "sgd": partial(torch.optim.SGD, momentum=0.9),
+    "rmsprop": torch.optim.RMSprop,
+}
+
 
 def make_optimizer(model: nn.Module, settings: TrainingSettings) -> torch.optim.Optimizer:
-    kind, options = {
-        "adam": (torch.optim.Adam, {"fused": True}),
-        "adamw": (torch.optim.AdamW, {"fused": True}),
-        "sgd": (torch.optim.SGD, {"momentum": 0.9}),
-        "rmsprop": (torch.optim.RMSprop, {}),
-    }[settings.optimizer]
-    return kind(model.parameters(), settings.lr, weight_decay=settings.weight_decay, **options)
+    kind = _OPTIMIZERS[settings.optimizer]
+    return kind(model.parameters(), settings.lr, weight_decay=settings.weight_decay)
 
 
 def make_schedule(

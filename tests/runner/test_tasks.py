@@ -102,7 +102,12 @@ def test_anyones_module_is_trained_and_never_reused():
     assert (result.name, result.runs[0].parameters) == ("Smoothed", 34 * 2 + 2)
     assert "backbone" not in result.config
     assert not list(Path("out").glob(".runs/*/*.json"))
-    assert sd.run(Smoothed, dataset=SIZES, runs=1, lr=0.05).metrics["r2"].mean > 0.5
+
+
+def test_anyones_module_gets_structural_features_and_scaled_targets():
+    graph = sd.load_dataset("synthetic", nodes=200, hyperedges=100).graph
+    data = sd.Dataset(graph, None, 1e3 * graph.node_degree.float(), objective="regression")
+    assert sd.run(Smoothed, dataset=data, runs=1, lr=0.05).metrics["r2"].mean > 0.5
 
 
 @pytest.mark.parametrize(

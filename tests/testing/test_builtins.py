@@ -36,3 +36,8 @@ def test_only_the_declared_properties_are_checked():
 
     assert made("linear-indefinite") == ["weights", "linear", "symmetric"]
     assert made("nonlinear") == ["float64", "device", "weights"]
+
+
+@pytest.mark.parametrize("name", Catalog().names("task"))
+def test_a_built_in_task_passes(name):
+    assert {outcome.status for outcome in sd.testing.run_checks("task", name)} == {"passed"}

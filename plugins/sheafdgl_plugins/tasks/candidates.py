@@ -40,7 +40,7 @@ class CandidateHead(nn.Module):
         each = torch.cat([meetings, _cosines(graph, asked, embedding.features)], dim=1)
         size = asked.hyperedge_size.unsqueeze(1)
         columns = [asked.mean(each), asked.max(each), -asked.max(-each), size.log1p(), size == 2]
-        plain = self.plain(torch.cat(columns, dim=1).to(self.plain[0].weight.dtype))
+        plain = self.plain(torch.cat(columns, dim=1).to(next(self.parameters()).dtype))
         return plain + self.learnt(embedding, candidates=asked)
 
 

@@ -22,7 +22,7 @@ _DATA = "random data"
 
 
 def contract(subject: Subject) -> None:
-    """Its split has three parts, its loss reaches the embedding, and its first metric is defined."""
+    """Its split has three parts, its loss reaches the embedding, and its first metric is finite."""
     task = subject.plugin.create(subject.options)
     if not isinstance(task, Task) or not task.metrics:
         raise Failed("It must be a sheafdgl.Task that has `metrics`.", _DATA)
