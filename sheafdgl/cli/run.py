@@ -37,6 +37,8 @@ def command(
 
         study = Study(workspace, planned, save_models, dry)
         results = [] if dry else study.run()
+    if not study.is_leader:
+        return
     if dry:
         _print_plan(study.entries, as_json)
     elif as_json:

@@ -21,8 +21,8 @@ class Dataset:
 
     Args:
         graph: A hypergraph. For a collection, a batch or a list of them.
-        features: [N,F], dense or sparse, or a list with one for each hypergraph. With None, the
-            model learns from the structure.
+        features: [N,F], dense, sparse or a NumPy memory map, or a list with one for each
+            hypergraph. With None, the model learns from the structure.
         labels: A row for each item of `level`, or None. Classes count from 0, and −1 is unknown.
             Regression takes [n] or [n,C] numbers, and multilabel [n,C] of 0 and 1; there, a row
             with a NaN is unknown. Incidences' follow `graph.node`, or a heterograph's edges.

@@ -1,6 +1,7 @@
 """Turning a user's members, names, weights and features into tensors, or saying what is wrong."""
 
 import numbers
+import warnings
 from collections.abc import Iterable
 from contextlib import suppress
 from itertools import chain
@@ -113,9 +114,12 @@ def _whole(value: Any) -> int | None:
 
 
 def floats(values: Any, name: str) -> Tensor:
-    """A float32 tensor, unless `values` is a float64 tensor already."""
+    """A float32 tensor, unless `values` is a float64 tensor, or floats mapped from a file."""
     if isinstance(values, Tensor):
         return values if values.dtype == torch.float64 else values.float()
+    if isinstance(values, np.memmap) and values.dtype in (np.float16, np.float32, np.float64):
+        with warnings.catch_warnings(action="ignore"):  # that it is read-only; we never write
+            return torch.from_numpy(values)
     try:
         return torch.from_numpy(np.array(values, dtype=np.float32))
     except (TypeError, ValueError) as error:
@@ -155,7 +159,9 @@ def feature_matrix(values: Any, rows: int, owner: str) -> Tensor:
             f"Expected {owner} features of shape [{rows}, any], got {list(matrix.shape)}."
         )
     if matrix.layout == torch.strided:
-        wrong = (~matrix.isfinite()).nonzero()
+        # A sum keeps a NaN or an infinity, and makes no copy of a matrix mapped from a file.
+        is_clean = matrix.is_meta or all(p.sum().isfinite() for p in matrix.split(2**16))
+        wrong = matrix[:0] if is_clean else (~matrix.isfinite()).nonzero()
     else:
         matrix = matrix.to_sparse_coo().coalesce()
         wrong = matrix.indices().T[~matrix.values().isfinite()]

@@ -18,7 +18,7 @@ from sheafdgl.registry.config import PLUGIN_KEYS, TABLES, Config
 from sheafdgl.registry.experiment import Experiment, Level, Published
 from sheafdgl.registry.merging import Settings
 from sheafdgl.settings import describe
-from sheafdgl.tasks.metrics import METRICS
+from sheafdgl.tasks.metrics import LOSS, METRICS
 
 NEED_HYPERGRAPH = ("self_loops", "incidence_dropout")
 _NEED_LEARNT_MAPS = ("hyperedge_features", "sheaf_per_layer")
@@ -89,12 +89,12 @@ def _fit_to_plugins(settings: Settings, catalog: Catalog) -> None:
         metrics = [metric.name for metric in chosen("task").declares("metrics", ())]
         settings.default("select_by", next(iter(metrics), None), "task")
         with _blame(settings["select_by"].level):
-            check_known(settings["select_by"].value, metrics, "select_by =")
+            check_known(settings["select_by"].value, [*metrics, LOSS.name], "select_by =")
         shares = zip(("train", "valid"), chosen("task").declares("shares", ()), strict=False)
         settings.default_options("split", dict(shares), "task")
     elif "select_by" in settings:  # the task will follow from the data, and be a built-in one
         with _blame(settings["select_by"].level):
-            check_known(settings["select_by"].value, METRICS, "select_by =")
+            check_known(settings["select_by"].value, [*METRICS, LOSS.name], "select_by =")
 
 
 def _checked(settings: Settings, catalog: Catalog, name: str) -> Config:

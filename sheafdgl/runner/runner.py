@@ -4,7 +4,7 @@ import hashlib
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -23,7 +23,9 @@ from sheafdgl.runner.measures import Measure
 from sheafdgl.runner.results import Run
 from sheafdgl.saved.trained import TrainedModel
 from sheafdgl.spectra.layers import layer_energies
+from sheafdgl.tasks import team
 from sheafdgl.tasks.choosing import choose_metric, choose_task
+from sheafdgl.tasks.team import Team
 from sheafdgl.training import devices
 from sheafdgl.training.building import MakeModule
 from sheafdgl.training.loop import Epoch, OnEpoch, Trained, train
@@ -105,11 +107,17 @@ class Runner:
         name: str = "",
     ) -> Attempt:
         """Run k. If its training cannot go on it is marked failed, and other faults are raised."""
+        with Team.launched(config.batch_size).training(self.device) as device:
+            return replace(self, device=device)._run(config, k, save_model, on_epoch, name)
+
+    def _run(
+        self, config: Config, k: int, save_model: bool, on_epoch: OnEpoch, name: str
+    ) -> Attempt:
         data, split = self.load(config, k)
         about = RunInfo(name, config.seeds[k], config.to_json())
 
         def tell(epoch: Epoch) -> None:
-            for hook in self.catalog.on_epoch:
+            for hook in () if team.current.get().rank else self.catalog.on_epoch:
                 hook(run=about, epoch=epoch.epoch, metrics=epoch.row())
             if on_epoch:
                 on_epoch(epoch)
@@ -179,8 +187,9 @@ def _measure(run: Run, trained: Trained, energy: bool) -> None:
     valid, test = (trained.evaluate(part)[1] for part in ("valid", "test"))
     run.best_epoch = trained.best.epoch
     run.metrics = {"valid": valid, "test": test}
-    run.lower_is_better = [m.name for m in trained.task.metrics if m.lower_is_better]
-    run.not_percent = [m.name for m in trained.task.metrics if not m.is_share]
+    metrics = dict.fromkeys([*trained.task.metrics, trained.selected_by])
+    run.lower_is_better = [m.name for m in metrics if m.lower_is_better]
+    run.not_percent = [m.name for m in metrics if not m.is_share]
     run.parameters = sum(p.numel() for p in trained.model.parameters() if p.requires_grad)
     run.history = [epoch.row() for epoch in trained.history]
     if energy and isinstance(model := trained.model, SheafModel):

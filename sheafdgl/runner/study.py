@@ -22,6 +22,7 @@ from sheafdgl.runner.runner import Attempt, Runner
 from sheafdgl.runner.store import Store, check_writable
 from sheafdgl.runner.wording import count
 from sheafdgl.runner.workspace import Workspace
+from sheafdgl.tasks.team import Team
 
 
 @dataclass(eq=False)
@@ -70,7 +71,13 @@ class Study:
         self, workspace: Workspace, planned: list[Planned], save_models: bool, dry: bool = False
     ) -> None:
         self._workspace, self._save_models = workspace, save_models
-        self._store = Store(workspace.out) if workspace.out else None
+        teams = {Team.launched(item.config.batch_size) for item in planned}
+        self._team = max(teams, key=lambda team: team.size, default=Team())
+        if self._team.size > 1 and (workspace.jobs or workspace.ray or len(teams) > 1):
+            raise ConfigError(
+                "Under torchrun, give every experiment a batch_size, and use no --jobs or --ray."
+            )
+        self._store = Store(workspace.out) if workspace.out and self.is_leader else None
         self._preflight = Preflight(workspace.runner)
         self._jobs: list[Job] = []  # the runs to do
         self._ended = 0
@@ -84,6 +91,11 @@ class Study:
         if released := sum(bool(run.release) for run in done):
             note += f" ({released:,} by sheafdgl {keys.RELEASE}; --force does them again)"
         workspace.say(f"{note}.")
+
+    @property
+    def is_leader(self) -> bool:
+        """Whether this is the one of a team's processes that writes and prints the results."""
+        return not self._team.rank
 
     def run(self, attempt: Callable[..., Attempt] = Runner.attempt) -> list[Result]:
         """Each result is written as its last run ends. `Runner.run` as `attempt` raises faults."""
@@ -99,7 +111,8 @@ class Study:
 
     def _add(self, item: Planned, dry: bool) -> Entry:
         config, code, store = item.config, self._workspace.code, self._store
-        recipe = keys.recipe(config, code) if store and not item.is_own else None
+        can_key = not item.is_own and self._team.size == 1  # a team must all do the same runs
+        recipe = keys.recipe(config, code) if store and can_key else None
         entry = Entry(item, [recipe, keys.as_released(recipe, config, code)] if recipe else [])
         look = store and (not dry or any(store.knows(short_hash(r)) for r in entry.recipes))
         try:

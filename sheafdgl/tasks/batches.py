@@ -12,6 +12,7 @@ from torch.nn.functional import pad
 from sheafdgl.data.dataset import Level
 from sheafdgl.hypergraph import Hypergraph, sampling
 from sheafdgl.recipe import BatchSettings
+from sheafdgl.tasks.team import ALONE, Team
 
 COLLECTION_BATCH = 64  # hypergraphs, unless `batch_size` says otherwise
 
@@ -27,6 +28,7 @@ class Batch:
         labels: One row for each of those.
         extras: Keywords for the task's head.
         targets: The targets' ids in the dataset, if they have any.
+        weight: What its loss is multiplied by. At 0, it is not scored either.
 
     Example:
         >>> import sheafdgl as sd
@@ -42,6 +44,7 @@ class Batch:
     labels: Tensor
     extras: Mapping[str, Any] = field(default_factory=dict)
     targets: Tensor | None = None
+    weight: float = 1.0
 
     def outputs(self, model: nn.Module, precision: str = "float32") -> Tensor:
         """All of the model's rows, and not only `rows`."""
@@ -76,16 +79,29 @@ class Batches:
         self.labels = None if labels is None else labels.to(home)
         self.extras = {} if known is None else {"known": known.to(home)}
 
-    def over(self, items: Tensor, shuffle: bool = False) -> Iterator[Batch]:
-        """Without `shuffle`, the same items always give the same batches."""
+    def over(self, items: Tensor, shuffle: bool = False, team: Team = ALONE) -> Iterator[Batch]:
+        """Without `shuffle`, the same items always give the same batches, and a team's members
+        take them in turn. With it, each member takes a slice of every batch.
+        """
         if not self.size:
             items = items.to(self.device)
             yield Batch(self.graph, self.features, items, self._labels(items), self.extras, items)
             return
         # Always in random order: ids sorted by class would show it through a batch's hyperedges.
-        seed = int(torch.randint(2**30, ())) if shuffle else 0
+        seed = team.gather(int(torch.randint(2**30, ())))[0] if shuffle else 0
         order = torch.randperm(len(items), generator=torch.Generator().manual_seed(seed))
-        for step, targets in enumerate(items.cpu()[order].split(self.size)):
+        for step, whole in enumerate(items.cpu()[order].split(self.size)):
+            targets, weight = whole, 1.0
+            if shuffle:  # a member with no target still takes a step, which counts for nothing
+                mine = whole[team.rank :: team.size]
+                targets, weight = (
+                    mine if len(mine) else whole[:1],
+                    team.size * len(mine) / len(whole),
+                )
+            elif step and step % team.size != team.rank:
+                continue
+            elif not step and team.rank:  # everyone needs a batch to size the model by
+                weight = 0.0
             graph, ids = self._around(targets, seed + step)
             known_at = ids["node"]
             if self.level != "node":  # the singletons' rows are never targets, so any will do
@@ -97,6 +113,7 @@ class Batches:
                 self._labels(targets).to(self.device),
                 {name: rows[known_at].to(self.device) for name, rows in self.extras.items()},
                 targets,
+                weight,
             )
 
     @torch.no_grad()

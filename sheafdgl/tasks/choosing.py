@@ -5,7 +5,7 @@ from sheafdgl.errors import PluginError, check_known, warn
 from sheafdgl.plugin_system.catalog import Catalog
 from sheafdgl.recipe import SOME_TASKS, Recipe
 from sheafdgl.settings import Choice
-from sheafdgl.tasks.metrics import Metric
+from sheafdgl.tasks.metrics import LOSS, Metric
 from sheafdgl.tasks.task import Task
 
 
@@ -34,7 +34,7 @@ def choose_task(recipe: Recipe, catalog: Catalog, data: Dataset) -> Task:
 
 
 def choose_metric(recipe: Recipe, task: Task) -> Metric:
-    known = {metric.name: metric for metric in task.metrics}
+    known = {metric.name: metric for metric in (*task.metrics, LOSS)}
     if recipe.task is None and recipe.select_by == "accuracy":  # the default, made before the task
         return task.metrics[0]
     check_known(recipe.select_by, known, "select_by =")

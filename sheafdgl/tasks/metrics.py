@@ -1,4 +1,8 @@
-"""Metrics, declared here and computed by scikit-learn. This module imports neither it nor torch."""
+"""Metrics, declared here and computed by scikit-learn. This module imports neither it nor torch.
+
+Accuracy and macro-F1 are counted here: every epoch records them, and the library's checks of its
+input take longer than a small training step.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -40,10 +44,15 @@ def _decisions(labels: Any, probabilities: Any) -> Any:
 
 
 def _macro_f1(labels: Any, probabilities: Any) -> float:
-    decisions = _decisions(labels, probabilities)
-    if labels.shape[1:] == (1,):  # the library would take one tag for two classes
-        return _library().f1_score(labels, decisions, zero_division=0)
-    return _library().f1_score(labels, decisions, average="macro", zero_division=0)
+    """Over the classes that occur among the labels or the decisions, or over all tags."""
+    import numpy as np
+
+    decisions, count = _decisions(labels, probabilities), probabilities.shape[1]
+    if labels.ndim == 2:
+        return (2 * (labels * decisions).sum(0) / (labels + decisions).sum(0).clip(1)).mean()
+    hits = np.bincount(labels[labels == decisions], minlength=count)
+    both = np.bincount(labels, minlength=count) + np.bincount(decisions, minlength=count)
+    return (2 * hits[both > 0] / both[both > 0]).mean()
 
 
 def _ranking(function: str) -> Callable[[Any, Any], float]:
@@ -67,12 +76,14 @@ def _r2(labels: Any, values: Any) -> float:
     return _library().r2_score(labels, values) if len(labels) > 1 else float("nan")
 
 
+LOSS = Metric("loss", lambda *_: float("nan"), lower_is_better=True)  # the loop has its value
+
 METRICS = {
     metric.name: metric
     for metric in (
         Metric(
             "accuracy",
-            lambda y, p: _library().accuracy_score(y, _decisions(y, p)),
+            lambda y, p: (y == _decisions(y, p)).mean(),
             is_share=True,
             every_epoch=True,
         ),

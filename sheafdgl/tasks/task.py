@@ -15,6 +15,7 @@ from sheafdgl.nn.heads import HEADS
 from sheafdgl.protocols import Dims
 from sheafdgl.recipe import Recipe
 from sheafdgl.spectra.features import structural_features
+from sheafdgl.tasks import team
 from sheafdgl.tasks.batches import Batch, Batches
 from sheafdgl.tasks.metrics import Metric
 
@@ -77,7 +78,8 @@ class Task:
     ) -> dict[str, float]:
         """Its metrics, or `metrics`, less those that are undefined for these labels."""
         arrays = labels.cpu().numpy(), self.predict(outputs.detach()).cpu().numpy()
-        values = {m.name: float(m.compute(*arrays)) for m in metrics or self.metrics}
+        chosen = self.metrics if metrics is None else metrics
+        values = {metric.name: float(metric.compute(*arrays)) for metric in chosen}
         return {name: value for name, value in values.items() if math.isfinite(value)}
 
     def head(self, dims: Dims) -> nn.Module:
@@ -129,7 +131,7 @@ class Task:
         known = self.known(graph, data, split.train) if knows else None
         features = self.features(data, graph, settings)
         batches = Batches(graph, features, settings, device, self.level, data.labels, known)
-        return lambda part: batches.over(getattr(split, part), shuffle=part == "train")
+        return lambda part: batches.over(getattr(split, part), part == "train", team.current.get())
 
     def graph(self, data: Dataset, split: Split) -> Hypergraph:
         """The hypergraph that the model may see."""

@@ -16,9 +16,10 @@ from sheafdgl.errors import DataError, TrainingError, warn
 from sheafdgl.model import SheafModel
 from sheafdgl.plugin_system.catalog import Catalog
 from sheafdgl.recipe import Recipe
+from sheafdgl.tasks import team
 from sheafdgl.tasks.batches import Batch
 from sheafdgl.tasks.choosing import choose_metric, choose_task
-from sheafdgl.tasks.metrics import Metric
+from sheafdgl.tasks.metrics import LOSS, Metric
 from sheafdgl.tasks.task import Deal, Loss, Part, Task
 from sheafdgl.training import devices
 from sheafdgl.training.averaging import WeightAverage
@@ -73,13 +74,13 @@ class Trained:
         self, part: Part, metrics: Iterable[Metric] | None = None
     ) -> tuple[float, dict[str, float]]:
         """The loss on a part, and what `Task.score` gives there."""
-        pairs = [
-            (self._calm(batch)[batch.rows].cpu(), batch.labels.cpu()) for batch in self.deal(part)
-        ]
-        outputs, labels = map(torch.cat, zip(*pairs, strict=True))
+        batches = (batch for batch in self.deal(part) if batch.weight)
+        mine = [(self._calm(batch)[batch.rows].cpu(), batch.labels.cpu()) for batch in batches]
+        outputs, labels = map(torch.cat, zip(*chain(*team.current.get().gather(mine)), strict=True))
         if not outputs.isfinite().all():
             raise TrainingError(f"The {_NAMES[part]} loss became NaN")
-        return float(self.loss(outputs, labels)), self.task.score(outputs, labels, metrics)
+        loss, scores = float(self.loss(outputs, labels)), self.task.score(outputs, labels, metrics)
+        return loss, scores | ({LOSS.name: loss} if self.selected_by is LOSS else {})
 
     @torch.no_grad()
     def _calm(self, batch: Batch) -> Tensor:
@@ -92,6 +93,7 @@ class Trained:
     def _epochs(self) -> Generator[Epoch, None, None]:
         """While an epoch is yielded, the model holds the weights that it was validated with."""
         recipe, selected = self.recipe, self.selected_by
+        shared = team.current.get().share(self.model)
         optimizer = make_optimizer(self.model, recipe)
         schedule = make_schedule(optimizer, recipe)
         average = WeightAverage(self.model, recipe.weight_averaging)
@@ -110,11 +112,12 @@ class Trained:
             total, count = 0.0, 0
             for batch in self.deal("train"):
                 extra = consistency(batch, weight) if weight else None
-                mean = step(self.model.train(), optimizer, batch, self.loss, recipe, extra)
+                mean = step(shared.train(), optimizer, batch, self.loss, recipe, extra)
                 total, count = total + len(batch.rows) * mean, count + len(batch.rows)  # type: ignore[assignment]
                 average.update()
                 self._latest = None
-            if not math.isfinite(loss := float(total) / max(count, 1)):
+            totals, counts = zip(*team.current.get().gather((float(total), count)), strict=True)
+            if not math.isfinite(loss := sum(totals) / max(sum(counts), 1)):
                 raise TrainingError(f"The loss became {'NaN' if math.isnan(loss) else loss}")
             with average.applied():
                 valid_loss, metrics = self.evaluate("valid", watched)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim import lr_scheduler
 
-from sheafdgl.model import total_penalty
+from sheafdgl.model import SheafModel, total_penalty
 from sheafdgl.recipe import TrainingSettings
 from sheafdgl.tasks.batches import Batch
 from sheafdgl.tasks.task import Loss
@@ -56,13 +56,15 @@ def step(
     """
     optimizer.zero_grad()
     outputs = batch.outputs(model, settings.precision)
-    total = loss(outputs.index_select(0, batch.rows), batch.labels) + total_penalty(model)
+    total = loss(outputs.index_select(0, batch.rows), batch.labels)
+    total = (total if batch.weight == 1 else batch.weight * total) + total_penalty(model)
     if consistency:
         each = consistency(outputs)
         counts = torch.ones_like(each).index_fill(0, batch.rows, 0)
         total = total + (each * counts).sum() / counts.sum().clamp(min=1)
     if settings.group_lasso:
-        total = total + settings.group_lasso * model.encoder.group_lasso()  # type: ignore[operator,union-attr]
+        encoder = next(part for part in model.modules() if isinstance(part, SheafModel)).encoder
+        total = total + settings.group_lasso * encoder.group_lasso()
     total.backward()
     if settings.clip_norm:
         nn.utils.clip_grad_norm_(model.parameters(), settings.clip_norm)

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from torch import nn
@@ -170,3 +171,21 @@ def test_runs_in_threads_equal_the_run_alone():
 
     with ThreadPoolExecutor(3) as pool:
         assert list(pool.map(history, range(3))) == [history(0)] * 3
+
+
+def test_the_loss_can_be_selected_by():
+    (run,) = sd.run("karate/sheaf-hypergnn", runs=1, epochs=20, select_by="loss").runs
+    assert run.metrics["valid"]["loss"] == min(row["valid_loss"] for row in run.history)
+    assert run.lower_is_better == ["loss"]
+
+
+def test_features_may_stay_in_a_file():
+    np.save("x.npy", KARATE.features.to_dense().numpy())
+    mapped = np.load("x.npy", mmap_mode="r")
+    data = sd.Dataset(KARATE.graph, mapped, KARATE.labels)
+    assert data.features.data_ptr() == mapped.ctypes.data
+    on_disk, in_memory = (
+        sd.run("sheaf-hypergnn", dataset=d, batch_size=8, **QUICK).runs[0].history
+        for d in (data, sd.Dataset(KARATE.graph, np.array(mapped), KARATE.labels))
+    )
+    assert on_disk == in_memory

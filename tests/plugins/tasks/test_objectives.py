@@ -1,7 +1,9 @@
 import math
 
+import numpy as np
 import pytest
 import torch
+from sklearn import metrics
 
 import sheafdgl as sd
 from sheafdgl.recipe import TrainingSettings
@@ -49,3 +51,11 @@ def test_metrics():
     assert "auroc" not in task.score(ranked, torch.zeros(4, dtype=torch.long))
     scores = sd.create("task", "node-regression").score(torch.zeros(2, 1), torch.tensor([1.0, 7]))
     assert scores == pytest.approx({"rmse": 5, "mae": 4, "r2": 1 - 50 / 18})
+
+
+def test_the_counted_metrics_agree_with_the_librarys():
+    scores, classes, tags = np.random.default_rng(0).random((3, 40, 5))
+    classes, tags = classes[:, :4].argmax(1), (tags < [0.5, 0.2, 0.1, 0.9, 0]).astype("f")
+    for labels, guess in ((classes, scores.argmax(1)), (tags, scores >= 0.5)):
+        expected = metrics.f1_score(labels, guess, average="macro", zero_division=0)
+        assert sd.METRICS["macro-f1"].compute(labels, scores) == pytest.approx(expected)
