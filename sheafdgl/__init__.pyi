@@ -43,8 +43,10 @@ from .sheaves.sheaf import Sheaf as Sheaf
 from .spectra.features import structural_features as structural_features
 from .spectra.layers import layer_energies as layer_energies
 from .spectra.operators import extreme_eigenvalues as extreme_eigenvalues
+from .spectra.operators import harmonic_extension as harmonic_extension
 from .spectra.operators import laplacian_matrix as laplacian_matrix
 from .spectra.operators import laplacian_operator as laplacian_operator
+from .spectra.operators import lowest_eigenpairs as lowest_eigenpairs
 from .tasks.batches import Batch as Batch
 from .tasks.metrics import METRICS as METRICS
 from .tasks.metrics import Metric as Metric
