@@ -4,7 +4,8 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from sheafdgl.settings import ModelSettings, Rate, Strict
+from sheafdgl.errors import ConfigError
+from sheafdgl.settings import Choice, ModelSettings, Rate, Strict
 
 SOME_TASKS = ("class_weight", "label_smoothing", "consistency", "known_labels")  # see Task.settings
 
@@ -46,5 +47,12 @@ class TrainingSettings(BatchSettings):
 class Recipe(TrainingSettings, ModelSettings):
     """A model, and how to train it."""
 
+    backbone: Choice | None = None  # type: ignore[assignment]  # a floor has none
+    floor: Literal["logistic", "boosted-trees"] | None = None  # in place of a network
+
     def model_settings(self) -> ModelSettings:
+        if self.floor:
+            raise ConfigError(
+                f"{self.floor} is no network. Use it with run, or as fit --model {self.floor}."
+            )
         return ModelSettings(**{key: getattr(self, key) for key in ModelSettings.model_fields})

@@ -39,7 +39,8 @@ def example():
 
 def build(**settings):
     torch.manual_seed(0)
-    settings = {"stalk": 3, "channels": 8, "dropout": 0.0} | settings
+    stalk = 4 if settings.get("maps") == "directional" else 3
+    settings = {"stalk": stalk, "channels": 8, "dropout": 0.0} | settings
     return sd.build_model("sheaf-hypergnn", 5, 3, hyperedge_in_features=2, **settings)
 
 

@@ -172,7 +172,8 @@ def candidates_for(problem: Problem, request: Request) -> list[Candidate]:
         alone = [Floor(request.floor, "own", competes=False)] if problem.columns.nodes.width else []
         return [Floor(request.floor, "all"), *alone]
     if not request.is_search:
-        return [named] if (config.backbone.name, view) == (BASELINE, "plain") else [named, baseline]
+        is_baseline = (config.model_settings().backbone.name, view) == (BASELINE, "plain")
+        return [named] if is_baseline else [named, baseline]
     linear = "linear" if problem.target.objective == "regression" else "logistic"
     floors: list[Candidate] = [Floor(linear, "all"), Floor("boosted-trees", "all")]
     floors += [Floor("boosted-trees", "own")] if problem.columns.nodes.width else []

@@ -113,6 +113,7 @@ def _with_backbone_defaults(config: Config, experiment: Experiment) -> Config:
     levels += [experiment.models[config.model]] if config.model else []
     values = (value for level in levels for key, value in level.items() if key == "backbone")
     written = {name for value in values if isinstance(value, Mapping) for name in value}
-    options = _DEFAULTS["backbones"].get(config.backbone.name, {})
+    backbone = config.model_settings().backbone
+    options = _DEFAULTS["backbones"].get(backbone.name, {})
     unset = {name: value for name, value in options.items() if name not in written}
-    return config.model_copy(update={"backbone": config.backbone.model_copy(update=unset)})
+    return config.model_copy(update={"backbone": backbone.model_copy(update=unset)})

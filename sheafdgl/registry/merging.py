@@ -76,7 +76,7 @@ class Settings(dict[str, Setting]):
         """The level that sets `key` beside `cause` or later. None if it is unset or inherited."""
         beside = self[cause].level
         later = self._order[self._order.index(beside) :]
-        if cause == "backbone" and beside is self._model and self._names_model in later:
+        if cause in ("backbone", "floor") and beside is self._model and self._names_model in later:
             later = later[later.index(self._names_model) :]  # it is named where its model is
         return next((at for at in reversed(self.levels(key)) if at in (beside, *later)), None)
 

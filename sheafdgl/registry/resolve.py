@@ -14,7 +14,7 @@ from sheafdgl.plugin_system.catalog import Catalog
 from sheafdgl.plugin_system.options import literal_words
 from sheafdgl.plugin_system.plugin import Plugin
 from sheafdgl.recipe import Sampling
-from sheafdgl.registry.config import PLUGIN_KEYS, TABLES, Config
+from sheafdgl.registry.config import NEED_NETWORK, PLUGIN_KEYS, TABLES, Config
 from sheafdgl.registry.experiment import Experiment, Level, Published
 from sheafdgl.registry.merging import Settings
 from sheafdgl.settings import describe
@@ -28,7 +28,11 @@ _ONLY_MEASURE = {"runs", "seed", "record_energy"}  # with others of these, it is
 
 def resolve(experiment: Experiment, catalog: Catalog) -> Config:
     settings = Settings(experiment)
-    _fit_to_plugins(settings, catalog)
+    if "floor" in settings:
+        settings.drop_unused(NEED_NETWORK, "floor", "is no network")
+    else:
+        _fit_to_network(settings, catalog)
+    _fit_to_task(settings, catalog)
     config = _checked(settings, catalog, experiment.name)
     if "stalk" in settings:
         limits.STALK.check(config.stalk, settings["stalk"].level.origin)
@@ -50,8 +54,8 @@ def published_figure(experiment: Experiment, config: Config, catalog: Catalog) -
     return experiment.published if before == after else None
 
 
-def _fit_to_plugins(settings: Settings, catalog: Catalog) -> None:
-    """Every rule by which one setting gives another its default, or leaves it unused."""
+def _fit_to_network(settings: Settings, catalog: Catalog) -> None:
+    """The rules by which one setting gives another its default, or leaves it unused."""
 
     def chosen(key: str) -> Plugin:
         return _plugin(key, settings, catalog)
@@ -85,12 +89,15 @@ def _fit_to_plugins(settings: Settings, catalog: Catalog) -> None:
     else:
         settings.drop_unused(_NEED_LEARNT_MAPS, "maps", "use no features")
 
+
+def _fit_to_task(settings: Settings, catalog: Catalog) -> None:
     if "task" in settings:
-        metrics = [metric.name for metric in chosen("task").declares("metrics", ())]
+        task = _plugin("task", settings, catalog)
+        metrics = [metric.name for metric in task.declares("metrics", ())]
         settings.default("select_by", next(iter(metrics), None), "task")
         with _blame(settings["select_by"].level):
             check_known(settings["select_by"].value, [*metrics, LOSS.name], "select_by =")
-        shares = zip(("train", "valid"), chosen("task").declares("shares", ()), strict=False)
+        shares = zip(("train", "valid"), task.declares("shares", ()), strict=False)
         settings.default_options("split", dict(shares), "task")
     elif "select_by" in settings:  # the task will follow from the data, and be a built-in one
         with _blame(settings["select_by"].level):

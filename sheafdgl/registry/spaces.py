@@ -15,6 +15,7 @@ from sheafdgl.settings import Strict
 
 # These say what is measured, so a search over them would only find the easiest test.
 _NOT_TUNABLE = {"model", "task", "dataset", "split", "runs", "seed", "select_by", "record_energy"}
+_NOT_TUNABLE |= {"floor"}
 
 
 class Range(Strict):

@@ -11,7 +11,7 @@ from sheafdgl import limits
 from sheafdgl.errors import ConfigError, SheafWarning
 from sheafdgl.plugin_system.catalog import Catalog
 from sheafdgl.registry import grids
-from sheafdgl.registry.config import ARCHITECTURE, Config
+from sheafdgl.registry.config import ARCHITECTURE, NEED_NETWORK, Config
 from sheafdgl.registry.experiment import Experiment, Published
 from sheafdgl.registry.resolve import published_figure, resolve
 from sheafdgl.runner.provenance import Code
@@ -30,7 +30,7 @@ class Planned:
 
     @property
     def settings(self) -> dict[str, Any]:
-        unused = ARCHITECTURE if self.is_own else ()
+        unused = ARCHITECTURE if self.is_own else NEED_NETWORK if self.config.floor else ()
         return {key: value for key, value in self.config.to_json().items() if key not in unused}
 
     @property

@@ -190,7 +190,8 @@ def _measure(run: Run, trained: Trained, energy: bool) -> None:
     metrics = dict.fromkeys([*trained.task.metrics, trained.selected_by])
     run.lower_is_better = [m.name for m in metrics if m.lower_is_better]
     run.not_percent = [m.name for m in metrics if not m.is_share]
-    run.parameters = sum(p.numel() for p in trained.model.parameters() if p.requires_grad)
+    if not trained.recipe.floor:
+        run.parameters = sum(p.numel() for p in trained.model.parameters() if p.requires_grad)
     run.history = [epoch.row() for epoch in trained.history]
     if energy and isinstance(model := trained.model, SheafModel):
         batch = next(iter(trained.deal("valid")))

@@ -116,9 +116,11 @@ class Study:
         entry = Entry(item, [recipe, keys.as_released(recipe, config, code)] if recipe else [])
         look = store and (not dry or any(store.knows(short_hash(r)) for r in entry.recipes))
         try:
+            if config.floor and self._save_models:
+                raise ConfigError(f"run saves only networks. Use fit --model {config.floor}.")
             facts = [self._preflight.facts(config, k) if look else None for k in range(config.runs)]
             jobs = [job for k, f in enumerate(facts) if not self._reuse(job := Job(entry, k, f))]
-            if jobs and jobs[0].facts and not (dry or item.is_own):
+            if jobs and jobs[0].facts and not (dry or item.is_own or config.floor):
                 self._check(item, jobs[0].facts)
         except SheafError as error:
             error.args = (f"{item.label}: {error}",)

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 
 from sheafdgl.errors import ConfigError
+from sheafdgl.nn.predictors import expect_shape
 from sheafdgl.plugin_system.plugin import Plugin
 from sheafdgl.sheaves.sheaf import Sheaf
 from sheafdgl.testing.outcomes import Failed, describe_with_line
@@ -113,7 +114,11 @@ class Subject:
         if kind == "maps":
             h = sample.h if self.plugin.declares("uses_features", True) else None
             count, d = graph.num_incidences, x.shape[1]
-            return module(graph, x.flatten(1), h), [(count, d), (count, d, d)]
+            return module(graph, x.flatten(1), h), [
+                (count, d),
+                (count, d, d),
+                (count, d // 2, 2, 2),
+            ]
         if kind == "hyperedge_features":
             return module(graph, sample.inputs, x.flatten(1)), [sample.h.shape]
         sheaf = Sheaf(graph, sample.maps).normalized(sample.setup.normalization)
@@ -126,6 +131,9 @@ class Subject:
                 "It never calls context.sheaf, so its maps would never learn. If that is meant, "
                 "set `uses_sheaf = False` on the class."
             )
+        if isinstance(output, tuple) and len(output) == 2:  # with a state for each hyperedge
+            output, state = output
+            expect_shape(module, state, (graph.num_hyperedges, *x.shape[1:]))
         return output, [x.shape]
 
 

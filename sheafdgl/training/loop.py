@@ -27,6 +27,7 @@ from sheafdgl.training.building import MakeModule, OwnModule, sheaf_model
 from sheafdgl.training.debugging import watch_for_non_finite
 from sheafdgl.training.seeding import repeatable
 from sheafdgl.training.steps import make_optimizer, make_schedule, step
+from sheafdgl.training.tabular import Fitted, floor_outputs
 
 
 @dataclass(frozen=True)
@@ -92,14 +93,11 @@ class Trained:
 
     def _epochs(self) -> Generator[Epoch, None, None]:
         """While an epoch is yielded, the model holds the weights that it was validated with."""
-        recipe, selected = self.recipe, self.selected_by
+        recipe = self.recipe
         shared = team.current.get().share(self.model)
         optimizer = make_optimizer(self.model, recipe)
         schedule = make_schedule(optimizer, recipe)
         average = WeightAverage(self.model, recipe.weight_averaging)
-        watched = [
-            metric for metric in self.task.metrics if metric.every_epoch or metric is selected
-        ]
         pull = recipe.consistency if "consistency" in self.task.settings else 0
 
         def consistency(batch: Batch, weight: float) -> Callable[[Tensor], Tensor]:
@@ -120,15 +118,20 @@ class Trained:
             if not math.isfinite(loss := sum(totals) / max(sum(counts), 1)):
                 raise TrainingError(f"The loss became {'NaN' if math.isnan(loss) else loss}")
             with average.applied():
-                valid_loss, metrics = self.evaluate("valid", watched)
-                if selected.name not in metrics:
-                    raise DataError(
-                        f"{selected.name} is undefined on the validation part, which is too small "
-                        "or too uniform. Enlarge it, or set select_by."
-                    )
-                score = metrics[selected.name] * (-1 if selected.lower_is_better else 1)
-                yield Epoch(number, loss, valid_loss, metrics, score)
-            schedule(valid_loss)
+                yield (epoch := self._validate(number, loss))
+            schedule(epoch.valid_loss)
+
+    def _validate(self, number: int, train_loss: float) -> Epoch:
+        selected = self.selected_by
+        watched = [m for m in self.task.metrics if m.every_epoch or m is selected]
+        valid_loss, metrics = self.evaluate("valid", watched)
+        if selected.name not in metrics:
+            raise DataError(
+                f"{selected.name} is undefined on the validation part, which is too small "
+                "or too uniform. Enlarge it, or set select_by."
+            )
+        score = metrics[selected.name] * (-1 if selected.lower_is_better else 1)
+        return Epoch(number, train_loss, valid_loss, metrics, score)
 
 
 _NAMES = {"train": "training", "valid": "validation", "test": "test"}
@@ -149,6 +152,8 @@ def train(
     task = choose_task(recipe, catalog, data)
     if not len(split.train) or not len(split.valid):
         raise task.too_few(data, split)
+    if recipe.floor:
+        return _floor(recipe, task, data, split, seed, on_epoch)
     with repeatable(seed, device), devices.explain_out_of_memory(device):
         deal = task.batches(data, split, recipe, seed, device)
         labels = data.labels[split.train] if task.uses_labels else data.labels[:0]
@@ -170,6 +175,23 @@ def train(
         run._latest = None
     if isinstance(model, SheafModel) and model.has_idle_maps:
         warn("maps has no effect, since the backbone never asks for a sheaf.")
+    return run
+
+
+def _floor(
+    recipe: Recipe, task: Task, data: Dataset, split: Split, seed: int, on_epoch: OnEpoch
+) -> Trained:
+    """A classical learner, on the CPU. Its whole fit counts as one epoch."""
+    outputs, labels = floor_outputs(recipe, task, data, split, seed), data.labels[split.train]
+
+    def deal(part: Part) -> list[Batch]:
+        return [Batch(data.graph, outputs, items := getattr(split, part), data.labels[items])]
+
+    model = Fitted(task.units(task.outputs(data), labels))
+    run = Trained(model, task, recipe, deal, task.loss(labels, recipe), choose_metric(recipe, task))
+    run.history.append(run._validate(1, run.evaluate("train", [run.selected_by])[0]))
+    if on_epoch:
+        on_epoch(run.best)
     return run
 
 

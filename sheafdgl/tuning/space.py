@@ -19,7 +19,7 @@ from sheafdgl import limits
 from sheafdgl.errors import ConfigError, PluginError, SheafWarning, suggest
 from sheafdgl.plugin_system.catalog import Catalog
 from sheafdgl.registry import grids
-from sheafdgl.registry.config import PLUGIN_KEYS, Config
+from sheafdgl.registry.config import NEED_NETWORK, PLUGIN_KEYS, Config
 from sheafdgl.registry.experiment import Experiment
 from sheafdgl.registry.resolve import NEED_HYPERGRAPH, resolve
 from sheafdgl.registry.spaces import Range, Space
@@ -62,6 +62,8 @@ class SearchSpace:
 
     def applies(self, key: str, config: Config) -> bool:
         top, _, option = key.partition(".")
+        if config.backbone is None:
+            return top not in NEED_NETWORK
         if option and top in PLUGIN_KEYS:
             choice = getattr(config, top)
             return choice is not None and option in choice.options

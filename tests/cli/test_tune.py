@@ -231,13 +231,13 @@ def test_other_mistakes(cli, arguments, words):
 def test_the_bundled_spaces_fit_every_bundled_model():
     registry, catalog = bundled(), Catalog()
     assert registry.space("paper").dimensions["stalk"] == Range(low=1, high=8)
-    for name in registry.models:
+    for name in registry.models.keys() - {"logistic", "boosted-trees"}:
         left_out = {
             space: SearchSpace(registry.model(name), registry.space(space), catalog).survey()[1]
             for space in registry.spaces
         }
         for space in ("quick", "paper"):
-            assert ("stalk" in left_out[space]) == (not name.startswith("sheaf-"))
+            assert ("stalk" in left_out[space]) == ("sheaf-" not in name)
         assert ("incidence_dropout" in left_out["citations"]) == (name == "mlp")
 
 

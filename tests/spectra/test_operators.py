@@ -111,7 +111,7 @@ def test_the_harmonic_extension_is_the_least_signal_of_least_energy(normalizatio
     free, fixed = slice(2 * count, None), slice(2 * count)
     inverse = torch.linalg.pinv(energy[free, free], atol=1e-10)
     expected = -inverse @ energy[free, fixed] @ x[known].flatten(0, 1)
-    assert torch.allclose(extended[~known].flatten(0, 1), expected, rtol=1e-4, atol=1e-11)
+    assert ((extended[~known].flatten(0, 1) - expected).abs() < 1e-6 * x.std((0, 1))).all()
 
 
 def test_the_harmonic_extension_refuses_indices_for_a_mask():

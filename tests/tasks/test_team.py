@@ -13,8 +13,15 @@ import sheafdgl as sd
 
 # 17 training nodes leave a last batch of one. With SGD, a weight's change is its summed gradients.
 SETTINGS = {
-    "runs": 1, "epochs": 3, "dropout": 0.0, "optimizer": "sgd", "lr": 0.5, "select_by": "loss",
-    "batch_size": 8, "sampling.hops": 2, "group_lasso": 0.01,
+    "runs": 1,
+    "epochs": 3,
+    "dropout": 0.0,
+    "optimizer": "sgd",
+    "lr": 0.5,
+    "select_by": "loss",
+    "batch_size": 8,
+    "sampling.hops": 2,
+    "group_lasso": 0.01,
 }
 
 

@@ -12,4 +12,5 @@ def sheafdgl_maps() -> dict[str, str]:
         "general": f"{__name__}.general:General",
         "orthogonal": f"{__name__}.orthogonal:Orthogonal",
         "attention": f"{__name__}.attention:Attention",
+        "directional": f"{__name__}.directional:Directional",
     }

@@ -8,9 +8,9 @@ import sheafdgl as sd
 from sheafdgl.plugin_system.catalog import Catalog
 from sheafdgl.registry.registry import bundled
 
-MODELS = list(bundled().models)
+MODELS = [name for name, model in bundled().models.items() if "floor" not in model.settings]
 STRUCTURAL = [name for name in MODELS if name != "mlp"]
-TWINS = [name for name in MODELS if name.startswith("sheaf-")]
+TWINS = [name for name in MODELS if "sheaf-" in name]
 NODES, FEATURES, ISOLATED = 8, 5, 7
 HYPEREDGES = [[0, 1, 2], [1, 2, 3, 4], [4, 5], [0, 5, 6], [2, 6]]
 
@@ -28,7 +28,7 @@ OPTIONS = {
     "sheaf-hnhn": {"alpha": 1.0, "beta": 1.0},
     "sheaf-alldeepsets": {"mlp_layers": 1, "layer_norm": False},
     "sheaf-allsettransformer": {"heads": 2, "mlp_layers": 1},
-    "hypernd": {"power": 1.0, "restart": 0.6},
+    "hypernd": {"power": 1.0, "restart": 0.6, "raw": True},
     "mlp": {},
 }
 
