@@ -9,7 +9,7 @@ from torch.autograd import Function
 from sheafdgl.kernels.choice import backend
 from sheafdgl.kernels.cpu import dense_kernels as kernels
 from sheafdgl.kernels.cpu import kernels as cpu
-from sheafdgl.kernels.cpu.dense_kernels import rows_of
+from sheafdgl.kernels.cpu.dense_kernels import KEEP, Mask, rows_of
 from sheafdgl.kernels.fused import Gradients
 
 _LARGE = 2**18  # numbers. Below this, torch's own layer wins by having no Python in it.
@@ -18,17 +18,28 @@ _LARGE = 2**18  # numbers. Below this, torch's own layer wins by having no Pytho
 def dropout(x: Tensor, rate: float) -> Tensor:
     if backend(x) is not cpu:
         return torch.nn.functional.dropout(x, rate)
-    return _Dropout.apply(x, rate, int(torch.randint(2**32, (), device="cpu")))
+    return _Dropout.apply(x, _draw(rate))
 
 
-def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    """x Wᵀ + b"""
-    large = max(x.numel(), x.numel() // max(weight.shape[1], 1) * len(weight)) >= _LARGE
-    ours = x.layout == torch.strided and backend(x) is cpu and not torch.is_autocast_enabled("cpu")
-    fits = x.shape[-1:] == weight.shape[1:] and x.dtype == weight.dtype  # or torch will say why not
-    return (_Linear.apply if large and ours and fits else torch.nn.functional.linear)(
-        x, weight, bias
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None, rate: float = 0.0) -> Tensor:
+    """dropout(x) Wᵀ + b. On the CPU, a large dropout(x) is never written out."""
+    if _suits_the_loops(x, weight):
+        return _Linear.apply(x, weight, bias, _draw(rate) if rate else KEEP)
+    return torch.nn.functional.linear(dropout(x, rate) if rate else x, weight, bias)
+
+
+def _suits_the_loops(x: Tensor, weight: Tensor) -> bool:
+    inner = weight.shape[1]
+    return (
+        max(x.numel(), x.numel() // max(inner, 1) * len(weight)) >= _LARGE
+        and (x.layout, x.shape[-1:], x.dtype) == (torch.strided, (inner,), weight.dtype)
+        and backend(x) is backend(weight) is cpu
+        and not torch.is_autocast_enabled("cpu")
     )
+
+
+def _draw(rate: float) -> Mask:
+    return Mask.of(rate, int(torch.randint(2**32, (), device="cpu")))
 
 
 def relu_difference(x: Tensor, y: Tensor) -> Tensor:
@@ -50,34 +61,37 @@ def relu_difference(x: Tensor, y: Tensor) -> Tensor:
 
 class _Dropout(Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, rate: float, seed: int) -> Tensor:
-        ctx.mask = rate, seed
-        return kernels.dropout(x, rate, seed)
+    def forward(ctx: Any, x: Tensor, mask: Mask) -> Tensor:
+        ctx.mask = mask
+        return kernels.dropout(x, mask)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> Gradients:
         drop = _Dropout.apply if torch.is_grad_enabled() else kernels.dropout
-        return drop(grad, *ctx.mask), None, None
+        return drop(grad, ctx.mask), None
 
 
 class _Linear(Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None, mask: Mask) -> Tensor:
+        ctx.mask = mask
         ctx.save_for_backward(x, weight)
-        return kernels.product(x, weight.T, bias)
+        return kernels.product(x, weight.T, bias, before=mask)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> Gradients:
-        (x, weight), (for_x, *for_parameters) = ctx.saved_tensors, ctx.needs_input_grad
+        (x, weight), (for_x, for_weight, for_bias, _) = ctx.saved_tensors, ctx.needs_input_grad
+        grad, of_x, of_weight, of_bias = grad.contiguous(), None, None, None
         if torch.is_grad_enabled():  # a second derivative will be taken
-            of_bias = rows_of(grad).sum(0) if for_parameters[1] else None
-            return grad @ weight, rows_of(grad).T @ rows_of(x), of_bias
-        grad, of_weight, of_bias = grad.contiguous(), None, None
-        if any(for_parameters):
-            transposed, of_bias = kernels.transposed_product(rows_of(x), rows_of(grad))
+            of_x = _Dropout.apply(grad @ weight, ctx.mask)
+            of_weight = rows_of(grad).T @ rows_of(_Dropout.apply(x, ctx.mask))
+            return of_x, of_weight, rows_of(grad).sum(0) if for_bias else None, None
+        if for_weight or for_bias:
+            transposed, of_bias = kernels.transposed_product(rows_of(x), rows_of(grad), ctx.mask)
             of_weight = transposed.T
-        of_x = kernels.product(grad, weight) if for_x else None
-        return of_x, of_weight, of_bias if for_parameters[1] else None
+        if for_x:
+            of_x = kernels.product(grad, weight, None, after=ctx.mask)
+        return of_x, of_weight, of_bias if for_bias else None, None
 
 
 class _ReluDifference(Function):

@@ -49,7 +49,7 @@ class NodeHead(nn.Sequential):
 
     def forward(self, embedding: Embedding | Tensor, known: Tensor | None = None) -> Tensor:
         x = embedding if isinstance(embedding, Tensor) else embedding.x.flatten(1)
-        out = self[1](self[0](x))
+        out = self[1](x, self[0])
         return out if known is None else out + self.known(known)
 
 

@@ -58,7 +58,7 @@ class Dropout(nn.Dropout):
 
 
 class Linear(nn.Linear):
-    """torch's linear layer, but on the CPU it writes into reused memory.
+    """torch's linear layer, but faster on the CPU, where it also takes in the dropout before it.
 
     Args:
         in_features: The width of the input's last axis.
@@ -71,8 +71,11 @@ class Linear(nn.Linear):
         torch.Size([5, 4, 8])
     """
 
-    def forward(self, x: Tensor) -> Tensor:
-        return dense.linear(x, self.weight, self.bias)
+    def forward(self, x: Tensor, dropout: nn.Dropout | None = None) -> Tensor:
+        """`linear(x, dropout)` is `linear(dropout(x))`, in one pass on the CPU."""
+        if isinstance(dropout, Dropout) and dropout.training and dropout.p < 1:
+            return dense.linear(x, self.weight, self.bias, dropout.p)
+        return dense.linear(x if dropout is None else dropout(x), self.weight, self.bias)
 
 
 class MLP(nn.Sequential):

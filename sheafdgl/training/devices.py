@@ -9,6 +9,7 @@ import psutil
 import torch
 
 from sheafdgl.errors import ConfigError, LimitError, TrainingError
+from sheafdgl.kernels.cpu import memory
 from sheafdgl.limits import Limit
 from sheafdgl.settings import ModelSettings
 
@@ -36,6 +37,7 @@ def free_memory(device: torch.device) -> int:
     if device.type == "cuda":
         spare = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         return torch.cuda.mem_get_info(device)[0] + spare
+    memory.release()
     free = psutil.virtual_memory().available
     with suppress(OSError, ValueError):  # a container's own limit
         ceiling = int(Path("/sys/fs/cgroup/memory.max").read_text())

@@ -19,14 +19,23 @@ def test_dropout_is_unbiased_and_independent(rate, fused):
 
 
 @pytest.mark.parametrize("strip", [0, 64, 256], ids=["torch", "AVX2", "AVX-512"])
-@pytest.mark.parametrize(("rows", "inner", "out"), [(301, 50, 30), (151, 32, 64), (3, 1000, 96)])
-def test_linear(rows, inner, out, strip, monkeypatch):
+@pytest.mark.parametrize(
+    ("rows", "inner", "out"), [(301, 50, 30), (151, 32, 64), (100, 64, 2), (2, 100, 96)]
+)
+@pytest.mark.parametrize("rate", [0, 0.3])
+def test_linear(rows, inner, out, strip, rate, monkeypatch):
     monkeypatch.setattr(dense_kernels, "STRIP_BYTES", strip)
     monkeypatch.setattr(dense, "_LARGE", 0)
     x, weight, bias = random(rows, 2, inner), random(inner, out).T, random(out)
-    expected = torch.nn.functional.linear(x, weight, bias)
-    assert_same_with_gradients(dense.linear(x, weight, bias), expected, (x, weight, bias))
-    assert torch.autograd.gradgradcheck(dense.linear, (x, weight, bias), fast_mode=True)
+
+    def layer(*inputs):
+        torch.manual_seed(1)
+        return dense.linear(*inputs, rate)
+
+    torch.manual_seed(1)
+    expected = torch.nn.functional.linear(dense.dropout(x, rate) if rate else x, weight, bias)
+    assert_same_with_gradients(layer(x, weight, bias), expected, (x, weight, bias))
+    assert torch.autograd.gradgradcheck(layer, (x, weight, bias), fast_mode=True)
 
 
 def test_relu_difference():
@@ -37,7 +46,11 @@ def test_relu_difference():
 
 
 def test_dropout_keeps_the_masks_of_the_first_release():
-    kept = dense_kernels.dropout(torch.ones(200_000), 0.5, seed=7).nonzero().flatten()
+    kept = (
+        dense_kernels.dropout(torch.ones(200_000), dense_kernels.Mask.of(0.5, seed=7))
+        .nonzero()
+        .flatten()
+    )
     assert (len(kept), int(kept.sum())) == (100084, 10011931333)
 
 
@@ -53,6 +66,17 @@ def test_memory_is_reused_only_once_its_last_view_is_gone():
 
 def test_idle_memory_is_bounded(monkeypatch):
     monkeypatch.setattr(memory, "MOST_IDLE_BYTES", 3_000_000)
+    memory.release()
     tensors = [memory.empty((250_000,), torch.zeros(1)) for _ in range(10)]
     tensors.clear()
     assert 0 < memory.idle_bytes() <= 3_000_000
+
+
+def test_idle_memory_makes_way_for_blocks_of_another_size(monkeypatch):
+    monkeypatch.setattr(memory, "MOST_STALE_BYTES", 3_000_000)
+    memory.release()
+    tensors = [memory.empty((2**18,), torch.zeros(1)) for _ in range(10)]
+    tensors.clear()
+    assert memory.idle_bytes() == 10 * 2**20
+    tensors.append(memory.empty((2**19,), torch.zeros(1)))
+    assert memory.idle_bytes() == 0

@@ -26,3 +26,15 @@ def test_mix_stalks(fused):
     assert_same_with_gradients(sd.nn.mix_stalks(matrix, x), matrix @ x, (matrix, x))
     with pytest.raises(ValueError, match=r"got \[4, 4\] and \[5, 3, 4\]"):
         sd.nn.mix_stalks(random(4, 4), x)
+
+
+@pytest.mark.parametrize("rows", [5, 9000])
+@pytest.mark.parametrize(
+    "dropout", [sd.nn.Dropout(0.5), sd.nn.Dropout(0.5).eval(), sd.nn.Dropout(1.0)]
+)
+def test_a_linear_layer_takes_in_the_dropout_before_it(rows, dropout):
+    linear, x = sd.nn.Linear(32, 16), torch.randn(rows, 32)
+    torch.manual_seed(1)
+    expected = linear(dropout(x))
+    torch.manual_seed(1)
+    torch.testing.assert_close(linear(x, dropout), expected)

@@ -42,7 +42,7 @@ class Diffusion(nn.Module):
         start = x
         for layer, laplacian in enumerate(self.laplacians):
             sheaf = context.sheaf(layer, x)
-            y = self.w2[layer](self.dropout(x))
+            y = self.w2[layer](x, self.dropout)
             if self.w1:
                 y = sd.nn.mix_stalks(self.w1[layer], y)
             if self.only_relu:

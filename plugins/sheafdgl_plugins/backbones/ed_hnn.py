@@ -27,7 +27,7 @@ class EDHNN(nn.Module):
         self.phi = sd.nn.MLP(f, f, phi_layers, dropout=p)
         self.psi = sd.nn.MLP(f, f, psi_layers, dropout=p)
         # ρ's first layer acts on the channels and F on the stalk, so it can run on the nodes.
-        self.rho_own, self.rho_shared = nn.Linear(f, f), nn.Linear(f, f, bias=False)
+        self.rho_own, self.rho_shared = sd.nn.Linear(f, f), sd.nn.Linear(f, f, bias=False)
         self.rho_rest = sd.nn.MLP(f, f, rho_layers - 1, dropout=p) if rho_layers > 1 else None
 
     def forward(self, x: Tensor, context: sd.Context) -> Tensor:

@@ -13,8 +13,8 @@ class HNHN(nn.Module):
     def __init__(self, dims: sd.Dims, *, alpha: float = -1.5, beta: float = -0.5) -> None:
         super().__init__()
         f, layers = dims.channels, range(dims.layers)
-        self.to_hyperedges = nn.ModuleList(nn.Linear(f, f) for _ in layers)
-        self.to_nodes = nn.ModuleList(nn.Linear(f, f) for _ in layers)
+        self.to_hyperedges = nn.ModuleList(sd.nn.Linear(f, f) for _ in layers)
+        self.to_nodes = nn.ModuleList(sd.nn.Linear(f, f) for _ in layers)
         self.alpha, self.beta, self.dropout = alpha, beta, sd.nn.Dropout(dims.dropout)
 
     def forward(self, x: Tensor, context: sd.Context) -> Tensor:
@@ -24,6 +24,6 @@ class HNHN(nn.Module):
             # Powers that sum to one are a softmax of logarithms, which cannot overflow.
             inward = graph.softmax(self.beta * sheaf.degrees.log())
             outward = graph.softmax(self.alpha * sheaf.sizes.log(), per="node", weighted=True)
-            m = sheaf.restrict(to_hyperedges(self.dropout(x)), inward).relu()
+            m = sheaf.restrict(to_hyperedges(x, self.dropout), inward).relu()
             x = self.to_nodes[layer](sheaf.extend(m, outward)).relu()
         return x

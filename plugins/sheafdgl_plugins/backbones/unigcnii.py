@@ -25,7 +25,7 @@ class UniGCNII(nn.Module):
     ) -> None:
         super().__init__()
         f = dims.channels
-        self.linears = nn.ModuleList(nn.Linear(f, f, bias=False) for _ in range(dims.layers))
+        self.linears = nn.ModuleList(sd.nn.Linear(f, f, bias=False) for _ in range(dims.layers))
         self.restart, self.lam, self.dropout = restart, lam, sd.nn.Dropout(dims.dropout)
 
     def forward(self, x: Tensor, context: sd.Context) -> Tensor:

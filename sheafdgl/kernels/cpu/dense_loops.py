@@ -1,4 +1,7 @@
-"""The loops over whole signals. Each does one part out of `parts`."""
+"""The loops over whole signals. Each does one part out of `parts`.
+
+Where a loop must vectorise, its index is made unsigned: a negative one would count from the end.
+"""
 
 from typing import Any
 
@@ -6,24 +9,35 @@ import numpy as np
 from numpy import ndarray as Array
 
 from sheafdgl.kernels.cpu.threads import loop, share
-from sheafdgl.kernels.cpu.vectors import load, prefetch, store, width, zeros
+from sheafdgl.kernels.cpu.vectors import load, prefetch, store, width
 
 ROWS = 6  # of a product at a time: at four registers each, they leave room for the operands
-_PANEL = 16 * ROWS  # rows that stay in the cache while they are used again
+PANEL = 16 * ROWS  # rows that stay in the cache while they are used again
+
+
+@loop
+def _kept(x: Array, i: int, mask: Any) -> float:
+    """x[i] after dropout. It stays if a hash of i and the seed reaches the threshold."""
+    seed, threshold, gain = np.uint32(mask[0]), np.uint32(mask[1]), x.dtype.type(mask[2])
+    bits = np.uint32(np.uint32(i) * np.uint32(0x9E3779B1) + seed)
+    bits = np.uint32((bits ^ (bits >> np.uint32(16))) * np.uint32(0x85EBCA6B))
+    bits = np.uint32((bits ^ (bits >> np.uint32(13))) * np.uint32(0xC2B2AE35))
+    return x[np.uint64(i)] * (gain if bits >= threshold else x.dtype.type(0))
+
+
+@loop
+def _drop(x: Array, start: int, stop: int, mask: Any, out: Array, at: int) -> None:
+    """x[start:stop] after dropout goes to `out`, from `at` on."""
+    for step in range(stop - start):
+        out[np.uint64(at + step)] = _kept(x, start + step, mask)
 
 
 @loop
 def dropout(
     part: int, parts: int, x: Array, seed: int, threshold: int, gain: float, out: Array
 ) -> None:
-    """Keep x[i] if a hash of i and the seed reaches the threshold, so that no mask is stored."""
-    key, floor, scale = np.uint32(seed), np.uint32(threshold), x.dtype.type(gain)
-    for place in share(part, parts, x.size):
-        i = np.uint64(place)  # an index that might be negative would not vectorise
-        bits = np.uint32(np.uint32(i) * np.uint32(0x9E3779B1) + key)
-        bits = np.uint32((bits ^ (bits >> np.uint32(16))) * np.uint32(0x85EBCA6B))
-        bits = np.uint32((bits ^ (bits >> np.uint32(13))) * np.uint32(0xC2B2AE35))
-        out[i] = x[i] * (scale if bits >= floor else x.dtype.type(0))
+    run = share(part, parts, x.size)
+    _drop(x, run.start, run.stop, (seed, threshold, gain), out, run.start)
 
 
 @loop
@@ -58,62 +72,101 @@ def _add_terms(sums: Any, a: Array, at: int, step: int, term: Any) -> Any:
 
 
 @loop
-def _store_rows(out: Array, r: int, c: int, sums: Any) -> None:
-    store(out, (r, c), sums[0])
-    store(out, (r + 1, c), sums[1])
-    store(out, (r + 2, c), sums[2])
-    store(out, (r + 3, c), sums[3])
-    store(out, (r + 4, c), sums[4])
-    store(out, (r + 5, c), sums[5])
+def _load_rows(out: Array, at: int, step: int) -> Any:
+    return (
+        load(out, (at,)),
+        load(out, (at + step,)),
+        load(out, (at + 2 * step,)),
+        load(out, (at + 3 * step,)),
+        load(out, (at + 4 * step,)),
+        load(out, (at + 5 * step,)),
+    )
 
 
 @loop
-def product(part: int, parts: int, a: Array, b: Array, bias: Array, out: Array) -> None:
-    """out = a b + bias, where a is flat and b is cut into strips: [strips, inner, width]."""
-    rows, (strips, inner, _) = out.shape[0], b.shape
-    for panel in share(part, parts, max(1, rows // _PANEL)):
-        stop = rows if panel == max(1, rows // _PANEL) - 1 else (panel + 1) * _PANEL
+def _store_rows(out: Array, at: int, step: int, sums: Any) -> None:
+    for j in range(ROWS):
+        store(out, (at + j * step,), sums[j])
+
+
+@loop
+def product(
+    part: int,
+    parts: int,
+    a: Array,
+    b: Array,
+    bias: Array,
+    seed: int,
+    threshold: int,
+    gain: float,
+    dropped: Array,
+    out: Array,
+) -> None:
+    """out = a b + bias. a and out are flat, and b is cut into strips: [strips, inner, width].
+
+    A threshold applies dropout: to a if `dropped` has room for two panels a part, or else to out.
+    """
+    (strips, inner, _), columns, mask = b.shape, bias.size, (seed, threshold, gain)
+    rows = a.size // inner
+    panels = max(1, rows // PANEL)  # the last takes the rest
+    for panel in share(part, parts, panels):
+        start, stop = panel * PANEL, rows if panel == panels - 1 else (panel + 1) * PANEL
+        source, shift = a, 0
+        if dropped.size:
+            source, shift = dropped, 2 * part * PANEL - start
+            _drop(a, start * inner, stop * inner, mask, dropped, (start + shift) * inner)
         for strip in range(strips):
             c = strip * width(b)
-            start = load(bias, (c,))
-            for done in range(panel * _PANEL, stop, ROWS):
-                r, sums = min(done, rows - ROWS), (start, start, start, start, start, start)
+            for done in range(start, stop, ROWS):
+                r, sums = min(done, stop - ROWS), _load_rows(bias, c, 0)
                 for k in range(inner):
-                    prefetch(a, ((r + 2 * ROWS) * inner + k * ROWS,), 1)
-                    sums = _add_terms(sums, a, r * inner + k, inner, load(b, (strip, k, 0)))
-                _store_rows(out, r, c, sums)
+                    prefetch(a, ((r + PANEL) * inner + k * ROWS,), 1)
+                    sums = _add_terms(
+                        sums, source, (r + shift) * inner + k, inner, load(b, (strip, k, 0))
+                    )
+                _store_rows(out, r * columns + c, columns, sums)
+        if threshold and not dropped.size:
+            for i in range(start * columns, stop * columns):
+                out[np.uint64(i)] = _kept(out, i, mask)
 
 
 @loop
-def transposed_product(part: int, parts: int, a: Array, b: Array, out: Array) -> None:
+def transposed_product(
+    part: int,
+    parts: int,
+    a: Array,
+    b: Array,
+    seed: int,
+    threshold: int,
+    gain: float,
+    dropped: Array,
+    out: Array,
+) -> None:
     """Add aᵀ b over this part's rows to its own run of `out`, and after it the sum of b's rows.
 
-    a is flat. A run is a multiple of `ROWS` long, plus one, and its last `ROWS` end with a's last.
+    a and out are flat, and `dropped` is as in `product`. A run has a multiple of `ROWS` rows and
+    one more, and its last `ROWS` end with the last of aᵀ.
     """
-    rows, columns = b.shape
-    inner, run = a.size // rows, out.shape[0] // parts
-    for panel in share(part, parts, (rows + _PANEL - 1) // _PANEL):
-        start, stop = panel * _PANEL, min(rows, (panel + 1) * _PANEL)
-        next_a, next_b = stop * inner, stop * columns
+    (rows, columns), mask = b.shape, (seed, threshold, gain)
+    inner, run = a.size // rows, out.size // parts
+    for panel in share(part, parts, (rows + PANEL - 1) // PANEL):
+        start, stop = panel * PANEL, min(rows, (panel + 1) * PANEL)
+        source, shift, ahead = a, 0, 0
+        if dropped.size:
+            source, shift = dropped, 2 * part * PANEL - start
+            _drop(a, start * inner, stop * inner, mask, dropped, (start + shift) * inner)
         for c in range(0, columns, width(b)):
             for done in range(0, inner, ROWS):
-                k, r = min(done, inner - ROWS), part * run + done
-                sums = (
-                    load(out, (r, c)),
-                    load(out, (r + 1, c)),
-                    load(out, (r + 2, c)),
-                    load(out, (r + 3, c)),
-                    load(out, (r + 4, c)),
-                    load(out, (r + 5, c)),
-                )
+                k, at = min(done, inner - ROWS), part * run + done * columns + c
+                sums = _load_rows(out, at, columns)
                 for i in range(start, stop):
-                    prefetch(a, (next_a,), 1)
-                    prefetch(b, (0, next_b), 1)
-                    next_a, next_b = next_a + 3, next_b + 3
-                    sums = _add_terms(sums, a, i * inner + k, 1, load(b, (i, c)))
-                _store_rows(out, r, c, sums)
-            column_sums = zeros(b)
+                    prefetch(a, (stop * inner + min(ahead, PANEL * inner),), 1)
+                    prefetch(b, (stop, min(ahead, PANEL * columns)), 1)
+                    ahead += ROWS
+                    sums = _add_terms(sums, source, (i + shift) * inner + k, 1, load(b, (i, c)))
+                _store_rows(out, at, columns, sums)
+            last = ((part + 1) * run - columns + c,)
+            column_sums = load(out, last)
             for i in range(start, stop):
                 column_sums += load(b, (i, c))
-            last = (part + 1) * run - 1, c
-            store(out, last, load(out, last) + column_sums)
+            store(out, last, column_sums)

@@ -216,8 +216,9 @@ def partners(
 @loop
 def reduce(part: int, parts: int, index: Array, values: Array, maximum: int, out: Array) -> None:
     """The values stream past in their own order, so the parts share out the width."""
+    pieces = share(part, parts, out.shape[1] // width(out))
     for i in range(index.size):
-        for piece in share(part, parts, out.shape[1] // width(out)):
+        for piece in pieces:
             at = index[i], piece * width(out)
             old, new = load(out, at), load(values, (i, at[1]))
             store(out, at, greater(old, new) if maximum else old + new)

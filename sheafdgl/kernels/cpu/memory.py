@@ -13,7 +13,8 @@ import torch
 from torch import Tensor
 
 SMALLEST_BYTES = 2**17
-MOST_IDLE_BYTES = 2**29
+MOST_IDLE_BYTES = 2**32
+MOST_STALE_BYTES = 2**28  # that stay idle while blocks of another size are made
 
 _ALIGNMENT = 64
 _DTYPES = {torch.float32: np.float32, torch.float64: np.float64}
@@ -21,6 +22,9 @@ _DTYPES = {torch.float32: np.float32, torch.float64: np.float64}
 # Freed blocks by size. Only single list and dict operations touch these, so any thread may free.
 _idle: defaultdict[int, list[np.ndarray]] = defaultdict(list)
 _lent: dict[int, tuple[weakref.ref[np.ndarray], np.ndarray]] = {}
+
+# Once glibc has freed a block, it keeps smaller ones too. That serves torch's own operations.
+np.empty(2**25 - 2**16, np.uint8)
 
 
 def empty(shape: tuple[int, ...], like: Tensor) -> Tensor:
@@ -40,16 +44,21 @@ def _take(size: int) -> np.ndarray:
     try:
         return _idle[size].pop()  # the newest may still be in the CPU's cache
     except IndexError:
+        if idle_bytes() > MOST_STALE_BYTES:
+            release()
         raw = np.empty(size + _ALIGNMENT, np.uint8)  # NumPy asks for huge pages; torch does not
         return raw[-raw.ctypes.data % _ALIGNMENT :][:size]
 
 
 def _keep(watcher: weakref.ref[np.ndarray]) -> None:
     block = _lent.pop(id(watcher))[1]
-    if idle_bytes() + len(block) > MOST_IDLE_BYTES:
-        _idle.clear()  # most likely the sizes in use have changed
-    if len(block) <= MOST_IDLE_BYTES:
+    if idle_bytes() + len(block) <= MOST_IDLE_BYTES:
         _idle[len(block)].append(block)
+
+
+def release() -> None:
+    """Hand the idle blocks back to the system."""
+    _idle.clear()
 
 
 def idle_bytes() -> int:

@@ -65,16 +65,20 @@ def launch(
 
     A tensor that the loop writes must be contiguous.
     """
-    dense = [a.contiguous() if isinstance(a, Tensor) else a for a in arguments]
-    kinds: Any = tuple([(a.dtype, a.ndim) if isinstance(a, Tensor) else type(a) for a in dense])
     words: list[float] = [0, parts]
-    for a in dense:
-        if isinstance(a, Tensor):
+    kinds: list[Any] = []
+    alive = []
+    for argument in arguments:
+        if isinstance(argument, Tensor):
+            alive.append(dense := argument.contiguous())
+            shape = dense.shape
             # Numba's array: two owners, size, item size, data, shape, and strides that go unread.
-            words += 0, 0, a.numel(), a.itemsize, a.data_ptr(), *a.shape, *a.shape
+            words += 0, 0, shape.numel(), dense.itemsize, dense.data_ptr(), *shape, *shape
+            kinds.append((dense.dtype, len(shape)))
         else:
-            words.append(a)
-    function, layout = _compiled(body, kinds, width)
+            words.append(argument)
+            kinds.append(type(argument))
+    function, layout = _compiled(body, tuple(kinds), width)
     table = ctypes.create_string_buffer(layout.pack(*words))
     threads = min(parts, torch.get_num_threads())
     if threads <= 1:
