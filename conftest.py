@@ -13,6 +13,14 @@ if os.environ.get("SHEAFDGL_DATA"):  # tests change directory
     os.environ["SHEAFDGL_DATA"] = str(Path(os.environ["SHEAFDGL_DATA"]).resolve())
 
 
+def pytest_configure():
+    """Without DGL, a test, an example or a whole module skips at the line that asks for it."""
+    if not find_spec("dgl"):
+        from sheafdgl.hypergraph import importing
+
+        importing.version = lambda _: pytest.skip("needs DGL", allow_module_level=True)
+
+
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, tmp_path_factory, monkeypatch):
     """Each test has an empty folder and cache, a seed, and its own `sd.register`."""

@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
-from importlib.metadata import entry_points, version
+from importlib.metadata import distributions, entry_points
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -146,7 +146,10 @@ def _entry_modules(distribution: str) -> list[str]:
 
 @cache
 def library_versions() -> dict[str, str]:
-    return {name: version(name) for name in ("sheafdgl", "torch", "numba", "numpy", "dgl")}
+    """Of those that are installed, which DGL is not on Python 3.13 and later."""
+    names = "sheafdgl", "torch", "numba", "numpy", "dgl"
+    found = {name: next(iter(distributions(name=name)), None) for name in names}
+    return {name: package.version for name, package in found.items() if package}
 
 
 def environment() -> dict[str, str]:

@@ -22,8 +22,8 @@ def graph(request):
 
 
 def test_round_trips(graph):
-    assert described(sd.Hypergraph.from_dgl(graph.dgl)) == described(graph)
     assert described(sd.Hypergraph.from_networkx(graph.to_networkx())) == described(graph)
+    assert described(sd.Hypergraph.from_dgl(graph.dgl)) == described(graph)
 
 
 def test_the_heterograph_has_both_directions_in_the_order_of_the_incidences(graph):

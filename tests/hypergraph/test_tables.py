@@ -79,7 +79,14 @@ def test_data_follows_its_incidence(first, second, seed):
     assert facts(both.with_incidences(~first_half)) == shifted
     later = facts(both.with_hyperedges(torch.arange(8) >= 4))
     assert later == {k: (v, e - 4, *rest) for k, (v, e, *rest) in shifted.items()}
+    assert facts(pickle.loads(pickle.dumps(graph))) == expected
+    assert facts(Hypergraph.from_networkx(graph.to_networkx())) == expected
 
+
+@settings(max_examples=30, deadline=None, derandomize=True)
+@given(described(), described())
+def test_data_survives_a_round_trip_through_dgl(first, second):
+    graph, both = first[0], Hypergraph.batch([first[0], second[0]])
     for whole in (graph, both, both.with_self_loops()):
         back = Hypergraph.from_dgl(whole.dgl)
         assert (back.role_names, back.type_names) == (whole.role_names, whole.type_names)
@@ -87,8 +94,6 @@ def test_data_follows_its_incidence(first, second, seed):
         for column in (*columns, "hyperedge_weight", "node_batch", "hyperedge_batch"):
             assert torch.equal(getattr(back, column), getattr(whole, column)), column
         assert back.num_graphs == whole.num_graphs
-    assert facts(pickle.loads(pickle.dumps(graph))) == expected
-    assert facts(Hypergraph.from_networkx(graph.to_networkx())) == expected
 
 
 def test_a_node_with_two_roles_has_two_incidences():
