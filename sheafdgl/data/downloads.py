@@ -19,9 +19,20 @@ def cache_dir() -> Path:
 
 @dataclass(frozen=True)
 class RemoteFile:
-    """A file at `url`, kept under the relative `path`.
+    """A dataset's file, which is downloaded once and checked.
 
-    `checksum` is "sha256:…", or "git:…" for the id that `git hash-object` gives the file.
+    Args:
+        path: Where it is kept, relative to the data folder or the cache.
+        url: Where it comes from.
+        checksum: "sha256:…", or "git:…" for the id that `git hash-object` gives the file.
+
+    Example:
+        >>> import hashlib, pathlib, sheafdgl as sd
+        >>> _ = pathlib.Path("groups.txt").write_bytes(b"a b")
+        >>> checksum = "sha256:" + hashlib.sha256(b"a b").hexdigest()
+        >>> file = sd.RemoteFile("groups.txt", "https://example.org/groups.txt", checksum)
+        >>> file.fetch(data_dir=pathlib.Path()).read_text()  # it is there, so nothing is downloaded
+        'a b'
     """
 
     path: str

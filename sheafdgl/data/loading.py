@@ -16,10 +16,19 @@ Folder = str | PathLike[str] | None
 
 
 def load_dataset(name: str, seed: int = 0, data_dir: Folder = None, **options: Any) -> Dataset:
-    """Load a dataset by name. `seed` draws whatever is random in it.
+    """Load a dataset by name.
 
-    Files are looked for in `data_dir`, which defaults to `$SHEAFDGL_DATA` and is never written to.
-    Those that are not there are downloaded to the cache.
+    Args:
+        name: A `dataset` plugin.
+        seed: Draws whatever is random in it.
+        data_dir: Where files are looked for, by default `$SHEAFDGL_DATA`. It is never written to:
+            those that are not there are downloaded to the cache.
+        **options: The plugin's own.
+
+    Example:
+        >>> import sheafdgl as sd
+        >>> sd.load_dataset("synthetic", seed=1, nodes=100, hyperedges=20).graph.num_nodes
+        100
     """
     return load_from(Catalog().get("dataset", name), options, checks.count(seed, "seed"), data_dir)
 

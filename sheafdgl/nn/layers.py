@@ -64,6 +64,8 @@ class Linear(nn.Linear):
         in_features: The width of the input's last axis.
         out_features: That of the output's.
         bias: Whether to learn a constant term.
+        device: That of the parameters.
+        dtype: Their type.
 
     Example:
         >>> import sheafdgl as sd, torch

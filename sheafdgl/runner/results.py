@@ -126,6 +126,8 @@ class Result(Record):
     """An experiment's runs, with all that is needed to repeat them. `run` makes one.
 
     Args:
+        format: Always "sheafdgl.result".
+        version: That of the stored format.
         name: The experiment's name in the registry.
         changes: The settings that were changed from the registry's.
         grid: For a cell of a grid, its value on each axis.

@@ -83,7 +83,7 @@ class Task:
         return {name: value for name, value in values.items() if math.isfinite(value)}
 
     def head(self, dims: Dims) -> nn.Module:
-        """A module: (`Embedding`, **a batch's extras) → [items, dims.outputs]."""
+        """A module: `(embedding, **batch.extras)` → [items, dims.outputs]."""
         return HEADS[self.level](dims)
 
     def units(self, outputs: int, labels: Tensor | None) -> nn.Module:
