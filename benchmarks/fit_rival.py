@@ -34,14 +34,17 @@ def predict(problem: Problem, known: np.ndarray, seed: int, with_groups: bool) -
     blocks = [
         sparse.csr_matrix(pd.get_dummies(own).to_numpy("f") if own.shape[1] else own.to_numpy("f"))
     ]
-    for column in problem.groups if with_groups else ():
-        members = binarized(table[column])
-        blocks += _sizes_and_means(members, blocks[0])
-        blocks.append(_label_rates(members, y, known, random, problem.time and table[problem.time]))
-    x = sparse.hstack([sparse.csr_matrix(block) for block in blocks], "csr", "f")
+    groups = [binarized(table[column]) for column in problem.groups] if with_groups else []
+    blocks += [block for members in groups for block in _sizes_and_means(members, blocks[0])]
+
+    def columns(seen: np.ndarray) -> sparse.csr_matrix:
+        times = problem.time and table[problem.time]
+        rates = [_label_rates(members, y, seen, random, times) for members in groups]
+        return sparse.hstack(list(map(sparse.csr_matrix, blocks + rates)), "csr", "f")
 
     rows = np.flatnonzero(known) if problem.time else random.permutation(np.flatnonzero(known))
     train, valid = np.split(rows, [int(0.85 * len(rows))])
+    choosing, x = columns(np.isin(np.arange(len(y)), train)), columns(known)
     objective, labels = {"objective": "regression" if problem.metric == "rmse" else "binary"}, y.T
     if problem.metric != "rmse" and problem.label != "tags":
         labels = [y.argmax(1)]
@@ -53,7 +56,7 @@ def predict(problem: Problem, known: np.ndarray, seed: int, with_groups: bool) -
         tried = []
         for leaves in LEAVES:
             settings = SETTINGS | objective | {"num_leaves": leaves, "seed": seed}
-            fitted, held = (lightgbm.Dataset(x[part], label[part]) for part in (train, valid))
+            fitted, held = (lightgbm.Dataset(choosing[part], label[part]) for part in (train, valid))
             stop = lightgbm.early_stopping(30, verbose=False)
             model = lightgbm.train(settings, fitted, 1000, [held], callbacks=[stop])
             tried.append((*model.best_score["valid_0"].values(), model.best_iteration, leaves))
