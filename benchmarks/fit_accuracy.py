@@ -29,7 +29,7 @@ def compare(name: str, seed: int, budget: float | None) -> dict:
         else np.random.default_rng(seed).permutation(len(table))
     )
     known = order < (1 - KEPT) * len(table)
-    started = time.monotonic()
+    started, cpu = time.monotonic(), time.process_time()
     model = sd.fit(
         table[known],
         groups=problem.groups,
@@ -38,7 +38,7 @@ def compare(name: str, seed: int, budget: float | None) -> dict:
         budget=budget,
         seed=seed,
     )
-    seconds, report = time.monotonic() - started, model.report
+    seconds, cpu, report = time.monotonic() - started, time.process_time() - cpu, model.report
     evaluation = model.evaluate(table[~known])
 
     truth = fit_rival.targets(problem)[~known]
@@ -52,9 +52,10 @@ def compare(name: str, seed: int, budget: float | None) -> dict:
         "fit": unit * evaluation.model[problem.metric],
         "lightgbm": unit * float(metric.compute(truth, rival)),
         "printed": unit * report.model[problem.metric],
-        "printed_error": unit * report.standard_error,
+        "printed_error": unit * (report.standard_error or 0),
         "calibration_error": evaluation.calibration_error,
         "seconds": round(seconds),
+        "cpu_seconds": round(cpu),
         "weights": {f"{c.name}/{c.view}": round(c.weight, 2) for c in report.candidates if c.ran},
         "cut_short": [c.name for c in report.candidates if c.cut_short],
         "left_out": [c.name for c in report.candidates if not c.ran],
@@ -76,6 +77,7 @@ def summary(runs: pd.DataFrame) -> pd.DataFrame:
         optimism_error=("optimism", "sem"),
         worst_calibration=("calibration_error", "max"),
         seconds=("seconds", "mean"),
+        cpu_seconds=("cpu_seconds", "mean"),
     )
 
 

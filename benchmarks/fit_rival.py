@@ -56,7 +56,9 @@ def predict(problem: Problem, known: np.ndarray, seed: int, with_groups: bool) -
         tried = []
         for leaves in LEAVES:
             settings = SETTINGS | objective | {"num_leaves": leaves, "seed": seed}
-            fitted, held = (lightgbm.Dataset(choosing[part], label[part]) for part in (train, valid))
+            fitted, held = (
+                lightgbm.Dataset(choosing[part], label[part]) for part in (train, valid)
+            )
             stop = lightgbm.early_stopping(30, verbose=False)
             model = lightgbm.train(settings, fitted, 1000, [held], callbacks=[stop])
             tried.append((*model.best_score["valid_0"].values(), model.best_iteration, leaves))

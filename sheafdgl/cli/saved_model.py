@@ -41,6 +41,7 @@ def with_model(command: Callable[..., None]) -> Callable[..., None]:
 
         command(ask, **flags)
 
+    decorated: Callable[..., None] = load
     for decorate in (
         options.debug,
         options.device,
@@ -50,8 +51,8 @@ def with_model(command: Callable[..., None]) -> Callable[..., None]:
         click.argument("structure", type=click.Path(path_type=Path), metavar="TABLE|STRUCTURE"),
         click.argument("folder", type=click.Path(path_type=Path), metavar="MODEL_DIR"),
     ):
-        load = decorate(load)
-    return load
+        decorated = decorate(decorated)
+    return decorated
 
 
 def top_option(what: str) -> Callable[..., Any]:

@@ -23,7 +23,7 @@ def choose_blend(problem: Problem, outputs: Outputs, targets: np.ndarray) -> Ble
     """A weighted average. If the user named a metric, one candidate that is better by it wins."""
     link = problem.target.link
     singles = [_calibrated(link, outputs, targets, {k: 1.0}) for k in outputs]
-    losses = np.array([link.losses(_combined(one, outputs), targets) for one in singles])
+    losses = np.array([link.losses(one.combine(outputs), targets) for one in singles])
     gaps = losses - losses[losses.mean(1).argmin()]
     # With few rows the weights stay near this start, which favours those not clearly worse.
     start = np.exp(-((gaps.mean(1) / (gaps.std(1) + 1e-12)) ** 2) * len(targets) / 4)
@@ -37,21 +37,17 @@ def choose_blend(problem: Problem, outputs: Outputs, targets: np.ndarray) -> Ble
     )
 
     def merit(option: Blend) -> float:
-        scored = Scored.of(problem.target, targets, _combined(option, outputs), option.thresholds)
+        scored = Scored.of(problem.target, targets, option.combine(outputs), option.thresholds)
         sign = -1 if METRICS[problem.metric].lower_is_better else 1
         return sign * (scored.metric(problem.metric) or 0)
 
     options = [
         option.model_copy(
-            update={"thresholds": _thresholds(problem, _combined(option, outputs), targets)}
+            update={"thresholds": _thresholds(problem, option.combine(outputs), targets)}
         )
         for option in [blend, *(singles if problem.asked_metric else [])]
     ]
     return max(options, key=merit) if problem.asked_metric else options[0]
-
-
-def _combined(blend: Blend, outputs: Outputs) -> np.ndarray:
-    return blend.combine(outputs[k] for k in blend.weights)
 
 
 def _calibrated(

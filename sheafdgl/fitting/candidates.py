@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 import torch
@@ -26,6 +27,8 @@ MOST_FOR_LINEAR = 200_000  # rows, past which it learns little more
 FEWEST_EPOCHS = 20  # a network is not started unless there seems to be time for these
 _PER_NODE, _PER_INCIDENCE = 3e-6, 3e-7  # roughly, the seconds of an epoch on one CPU core
 
+Show = Callable[[float], None]  # takes the share of the epochs that is done
+
 
 @dataclass(frozen=True, eq=False)
 class Material:
@@ -39,6 +42,13 @@ class Material:
     @property
     def valid(self) -> np.ndarray:
         return self.parts.valid if len(self.parts.valid) else self.parts.train
+
+    def dataset(self, view: View) -> Dataset:
+        """Without the test labels."""
+        rows, seen = self.problem.rows, np.append(self.parts.train, self.parts.valid)
+        targets = np.full_like(rows.targets, np.nan)
+        targets[seen] = rows.targets[seen]
+        return self.problem.target.dataset(rows.data.graph, self.inputs.tensor(view), targets)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +68,7 @@ class Floor:
     def least_seconds(self, material: Material) -> float:
         return 0
 
-    def learn(self, material: Material, deadline: float, show: Callable[[float], None]) -> Learnt:
+    def learn(self, material: Material, deadline: float, show: Show) -> Learnt:
         start, seed = time.monotonic(), material.request.config().seed
         train, valid = (
             self._examples(material, rows) for rows in (material.parts.train, material.valid)
@@ -69,7 +79,7 @@ class Floor:
         end = time.monotonic()
         return Learnt(Member(self.name, self.view, learner), end - start, end > deadline)
 
-    def refit(self, material: Material, before: Sequence[Learnt]) -> Member:
+    def refit(self, material: Material, before: Sequence[Learnt], show: Show) -> Member:
         """With the penalty or the number of trees of the first split."""
         member, examples = before[0].member, self._examples(material, material.parts.train)
         assert isinstance(member.learner, Linear | Trees)
@@ -94,31 +104,22 @@ class Network:
     competes: bool = True
 
     def least_seconds(self, material: Material) -> float:
-        graph = material.problem.rows.data.graph
-        epoch = _PER_NODE * graph.num_nodes + _PER_INCIDENCE * graph.num_incidences * bool(
-            self.config.maps
-        )
-        return (
-            min(FEWEST_EPOCHS, self.config.epochs) * epoch * (material.request.device.type == "cpu")
-        )
+        graph, is_cpu = material.problem.rows.data.graph, material.request.device.type == "cpu"
+        incidences = graph.num_incidences if self.config.maps else 0
+        epoch = _PER_NODE * graph.num_nodes + _PER_INCIDENCE * incidences
+        return min(FEWEST_EPOCHS, self.config.epochs) * epoch if is_cpu else 0
 
-    def learn(self, material: Material, deadline: float, show: Callable[[float], None]) -> Learnt:
-        start, problem, request = time.monotonic(), material.problem, material.request
-        config = self.config.model_copy(update={"known_labels": False})
-        if len(np.unique(problem.rows.targets[material.valid], axis=0)) < 2 and problem.is_lopsided:
-            config = config.model_copy(update={"select_by": "accuracy"})  # ranking is undefined
-        features, graph = material.inputs.tensor(self.view), problem.rows.data.graph
-        seen = np.full_like(problem.rows.targets, np.nan)
-        for rows in (material.parts.train, material.valid):
-            seen[rows] = problem.rows.targets[rows]
-        data = problem.target.dataset(graph, features, seen)
-        split = Split(
-            *map(torch.from_numpy, (material.parts.train, material.valid, material.valid[:0]))
-        )
+    def learn(self, material: Material, deadline: float, show: Show) -> Learnt:
+        start, request, data = time.monotonic(), material.request, material.dataset(self.view)
+        catalog, device = request.catalog, request.device
+        config = self.config.model_copy(update={"known_labels": False})  # the inputs have them
+        train_rows, valid_rows = map(torch.from_numpy, (material.parts.train, material.valid))
+        split = Split(train_rows, valid_rows, valid_rows[:0])
 
         def with_labels(data: Dataset) -> WithLabels:
-            sample = next(Batches(graph, features, config, request.device).over(split.valid))
-            network = sheaf_model(config, request.catalog, data, seen.shape[1], sample)
+            assert data.features is not None
+            sample = next(Batches(data.graph, data.features, config, device).over(valid_rows))
+            network = sheaf_model(config, catalog, data, data.num_classes, sample)
             return WithLabels(network, material.inputs.label_columns, config.group_lasso)
 
         def is_late(epoch: Epoch) -> bool:
@@ -127,31 +128,17 @@ class Network:
 
         make = with_labels if self.view == "all" else None
         recipe = config.model_copy(update={"group_lasso": 0.0}) if make else config
-        run = train(
-            recipe,
-            request.catalog,
-            data,
-            split,
-            config.seed,
-            request.device,
-            is_late,
-            request.debug,
-            make,
-        )
-        learner = run.model
-        if make:
-            learner = run.model.module
-            learner.units = run.model.units
-        end = time.monotonic()
-        return Learnt(
-            Member(self.name, self.view, learner), end - start, end > deadline, run.best.epoch
-        )
+        run = train(recipe, catalog, data, split, config.seed, device, is_late, request.debug, make)
+        learner: Any = run.model.module if make else run.model
+        learner.units = run.model.units
+        member, end = Member(self.name, self.view, learner), time.monotonic()
+        return Learnt(member, end - start, end > deadline, run.best.epoch)
 
-    def refit(self, material: Material, before: Sequence[Learnt]) -> Member:
+    def refit(self, material: Material, before: Sequence[Learnt], show: Show) -> Member:
         """For as many epochs as validated best."""
         epochs = round(fmean(learnt.epochs for learnt in before))
         config = self.config.model_copy(update={"epochs": epochs, "patience": 0})
-        return replace(self, config=config).learn(material, np.inf, lambda share: None).member
+        return replace(self, config=config).learn(material, np.inf, show).member
 
 
 Candidate = Floor | Network
@@ -175,7 +162,9 @@ def candidates_for(problem: Problem, request: Request) -> list[Candidate]:
         is_baseline = (config.model_settings().backbone.name, view) == (BASELINE, "plain")
         return [named] if is_baseline else [named, baseline]
     linear = "linear" if problem.target.objective == "regression" else "logistic"
-    floors: list[Candidate] = [Floor(linear, "all"), Floor("boosted-trees", "all")]
+    floors: list[Candidate] = [
+        Floor(name, "all") for name in (linear, "extra-trees", "boosted-trees")
+    ]
     floors += [Floor("boosted-trees", "own")] if problem.columns.nodes.width else []
     twin = Network(TWIN, "all", request.counterpart(TWIN, config))
     if view == "all":

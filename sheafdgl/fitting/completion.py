@@ -72,9 +72,7 @@ def fit_completion(
         model=Figures(auroc=scores["auroc"], average_precision=scores["average-precision"])
         if scores
         else None,
-        mlp=None,
         majority=Figures(auroc=0.5),
-        mlp_sees_structure=False,
         task=TASK,
         metric=metric,
     )

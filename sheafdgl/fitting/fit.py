@@ -142,8 +142,8 @@ def fit_tables(
         progress.say(str(problem))
         search = Search(problem, request, candidates_for(problem, request), progress)
         fitted = search.run()
-        report = report_of(search, fitted)
-        trained = TrainedModel(first_network(fitted.members), problem.target.names, report, fitted)
+        network = first_network(fitted.members)
+        trained = TrainedModel(network, problem.target.names, report_of(search), fitted)
     if out is not None:
         trained.save(out, force)
     return trained

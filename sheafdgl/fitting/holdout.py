@@ -41,26 +41,16 @@ class Holdout:
     def splits(self, shares: Shares, seed: int) -> Iterator[Parts]:
         """Validation rows train instead if they are too few, which leaves `valid` empty."""
         labelled = np.flatnonzero(self.strata >= 0)
+        held = shares.valid, 1 - shares.train - shares.valid
         if self.given is not None:
             train, valid, test = (labelled[self.given[labelled] == part] for part in range(3))
-            if not len(valid) or not len(test):
-                held = (
-                    0 if len(part) else share
-                    for part, share in (
-                        (valid, shares.valid),
-                        (test, 1 - shares.train - shares.valid),
-                    )
-                )
-                train, *more = self._deal(train, *held, seed)
-                valid, test = np.append(valid, more[0]), np.append(test, more[1])
-            yield _settled(train, valid, test)
+            lacking = held[0] * (not len(valid)), held[1] * (not len(test))
+            more = self._deal(train, *lacking, seed)
+            yield _settled(more.train, np.append(valid, more.valid), np.append(test, more.test))
             return
         for turn in range(REPEATS if self.times is None and len(labelled) < SMALL else 1):
-            yield (
-                parts := _settled(
-                    *self._deal(labelled, shares.valid, 1 - shares.train - shares.valid, seed, turn)
-                )
-            )
+            parts = _settled(*self._deal(labelled, *held, seed, turn))
+            yield parts
             if not len(parts.valid) or not len(parts.test):
                 return
 
@@ -70,13 +60,13 @@ class Holdout:
         train, valid, test = (np.isin(everyone, part) for part in parts)
         if self.times is None:
             sights = list(cross_fitted(everyone[~test], train, self.units))
-            return [*sights, Sight(parts.test, np.ones_like(test), train | valid)]
-        # A row sees the rows of its own period and the labels of earlier ones, as a new batch does.
+            return sights + [Sight(parts.test, train | valid)] * bool(test.any())
+        # A row sees the labels of earlier periods, and like a new batch none of its own period.
         starts = np.quantile(self.times[train], np.arange(1, FOLDS) / FOLDS, method="higher")
         starts = np.unique([*starts, *(self.times[part].min() for part in parts[1:] if len(part))])
         period = np.searchsorted(starts, self.times, "right")
         return [
-            Sight(everyone[rows], period <= now, known & (period < now))
+            Sight(everyone[rows], known & (period < now))
             for now in np.unique(period)
             for whose, known in ((~test, train), (test, train | valid))
             if (rows := whose & (period == now)).any()
@@ -85,12 +75,11 @@ class Holdout:
     def _deal(self, rows: np.ndarray, valid: float, test: float, seed: int, turn: int = 0) -> Parts:
         if self.times is not None:
             return _in_order(rows, self.times[rows], valid, test)
-        if self.units is None:
-            return Parts(
-                *(rows[part] for part in _at_random(self.strata[rows], valid, test, seed, turn))
-            )
-        unit = np.unique(self.units[rows], return_inverse=True)[1]
-        parts = _at_random(np.zeros(unit.max() + 1, int), valid, test, seed, turn)
+        unit, strata = np.arange(len(rows)), self.strata[rows]
+        if self.units is not None:
+            units, unit = np.unique(self.units[rows], return_inverse=True)
+            strata = np.zeros_like(units)
+        parts = _at_random(strata, valid, test, seed, turn)
         return Parts(*(rows[np.isin(unit, part)] for part in parts))
 
 

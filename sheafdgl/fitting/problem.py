@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -54,7 +55,7 @@ class Problem:
     def task(self) -> str:
         return f"{self.columns.level}-{self.target.objective}"
 
-    @property
+    @cached_property
     def is_lopsided(self) -> bool:
         shares = self.rows.targets[self.holdout.usable].mean(0)
         return self.target.objective == "classification" and bool(shares.max() >= LOPSIDED)
@@ -68,9 +69,7 @@ class Problem:
 
     def __str__(self) -> str:
         columns, graph, target = self.columns, self.rows.data.graph, self.target
-        groups = count(
-            graph.num_hyperedges, "hyperedge" if self.task.startswith("node") else "group"
-        )
+        groups = count(graph.num_hyperedges, "hyperedge" if columns.level == "node" else "group")
         if columns.flat:
             listing = (
                 f"{name!r}{f' (split at {mark!r})' if mark else ''}"
@@ -183,7 +182,8 @@ def _read(
         raise DataError(
             f"{error} If it has a row for each node, name its group columns with --group."
         ) from None
-    level = asked or next((level for level in LEVELS if label in table_at(tables, level)), "node")
+    holders = [level for level in LEVELS if label in table_at(tables, level)]
+    level: Level = asked or (holders or LEVELS)[0]
     if level == "node" and not tables.nodes.columns and sources[1] is None:
         raise DataError(
             f"{tables.nodes.source} holds no labels. Give a table with the column {label!r} with "
@@ -201,12 +201,10 @@ def _split_column(table: io.Table, label: str) -> str | None:
 
 
 def _read_times(table: io.Table, column: str) -> np.ndarray:
-    is_date = dates.find_pattern(table, column)
-    times = (
-        dates.read_days(table, column, is_date)
-        if is_date
-        else table.numbers(column, "Give dates or numbers.")
-    )
+    if pattern := dates.find_pattern(table, column):
+        times = dates.read_days(table, column, pattern)
+    else:
+        times = table.numbers(column, "Give dates or numbers.")
     if (blank := np.isnan(times)).any():
         cell = table.where(int(blank.argmax()), table.find(column))
         raise DataError(f"{cell} is blank. With --time, every row needs a time.")
@@ -218,9 +216,8 @@ def _whole_hyperedges(given: Given, targets: np.ndarray) -> np.ndarray | None:
     hyperedge = np.empty(len(targets), np.int64)
     hyperedge[given.place] = pd.factorize(given.keys.hyperedge, sort=True)[0]
     blank = np.isnan(targets[:, 0])
-    return (
-        None if 2 * np.isin(hyperedge[blank], hyperedge[~blank]).sum() > blank.sum() else hyperedge
-    )
+    has_fellow = np.isin(hyperedge[blank], hyperedge[~blank])
+    return None if 2 * has_fellow.sum() > blank.sum() else hyperedge
 
 
 def _positions(tables: io.Tables, columns: Columns, asked: bool) -> Positions | None:

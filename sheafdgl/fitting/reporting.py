@@ -1,109 +1,117 @@
 """A finished search as a report."""
 
+from collections.abc import Callable, Iterator
+
 import numpy as np
 
 from sheafdgl.errors import warn
 from sheafdgl.fitting.search import Round, Search
+from sheafdgl.fitting.settings import BASELINE
 from sheafdgl.io.wording import first_few
-from sheafdgl.saved.predictor import Blend, Predictor
+from sheafdgl.saved.predictor import Blend
 from sheafdgl.saved.report import Report, Tried
 from sheafdgl.saved.scores import Evaluation, Scored
 
+Blends = list[tuple[Round, Blend]]
 
-def report_of(search: Search, model: Predictor) -> Report:
+
+def report_of(search: Search) -> Report:
     """Each split's test rows are scored by a blend that its own validation rows chose."""
-    problem, rounds, first = search.problem, search.rounds, search.rounds[0]
+    problem, first = search.problem, search.rounds[0]
     tried = [_tried(search, k) for k in range(len(search.candidates))]
-    names = list(dict.fromkeys(model.members[k].name for k in model.blend.weights))
-    networks = [
-        k
-        for k, learnt in first.learnt.items()
-        if learnt.member.network and search.candidates[k].competes
-    ]
+    names = list(dict.fromkeys(search.candidates[k].name for k in search.blend.weights))
+    networks = [k for k in search.rivals if first.learnt[k].epochs]
+    networks.sort(key=lambda k: (search.candidates[k].view != "plain", not tried[k].weight))
     report = Report(
         name=names[0] if len(names) == 1 else f"an average of {', '.join(names)}",
         train_nodes=len(first.parts.train),
         valid_nodes=len(first.parts.valid),
         test_nodes=len(first.parts.test),
         best_epoch=first.learnt[networks[0]].epochs if networks else 0,
-        model=None,
-        mlp=next((c.test for c in tried if (c.name, c.view) == ("mlp", "own")), None),
-        majority=None,
+        mlp=next((c.test for c in tried if (c.name, c.view) == (BASELINE, "own")), None),
         mlp_sees_structure=not problem.rows.data.own.shape[1],
         task=problem.task,
         metric=problem.metric,
         problem=str(problem),
         scheme=problem.holdout.scheme,
-        splits=len(rounds),
+        splits=len(search.rounds),
         candidates=tuple(tried),
-        remarks=tuple(_remarks(search, model)),
+        remarks=tuple(_remarks(search)),
     )
-    if not len(first.parts.test):
+    blends = [(round_, search.choose(search.rivals, [round_])) for round_ in search.rounds]
+    if not (scored := _scored(search, blends, "test")):
         return report
-    scored = Scored.pooled([_scored(search, r, r.blend, "test") for r in rounds])
     evaluation = scored.evaluation(problem.rows.targets[first.parts.train].mean(0))
     _warn_if_never_predicted(evaluation)
-
-    def without(name: str) -> float | None:
-        targets = problem.rows.targets
-        parts = [
-            Scored.of(problem.target, targets[r.parts.test], r.without[name], r.blend.thresholds)
-            for r in rounds
-        ]
-        return Scored.pooled(parts).metric(problem.metric)
-
-    return report.model_copy(
-        update={
-            "model": evaluation.model,
-            "majority": evaluation.majority,
-            "standard_error": scored.standard_error(problem.metric),
-            "without": {name: without(name) for name in first.without},
-            "evaluation": evaluation,
-        }
-    )
+    scores = {
+        "model": evaluation.model,
+        "majority": evaluation.majority,
+        "standard_error": scored.standard_error(problem.metric),
+        "without": dict(_without_each_group(search, blends)),
+        "evaluation": evaluation,
+    }
+    return report.model_copy(update=scores)
 
 
-def _scored(search: Search, round_: Round, blend: Blend, part: str) -> Scored:
-    outputs = blend.combine(getattr(round_, part)[k] for k in blend.weights)
-    targets = search.problem.rows.targets[getattr(round_.parts, part)]
-    return Scored.of(search.problem.target, targets, outputs, blend.thresholds)
+def _scored(
+    search: Search,
+    blends: Blends,
+    part: str,
+    outputs_of: Callable[[Round, Blend], dict[int, np.ndarray]] | None = None,
+) -> Scored | None:
+    """The "valid" or "test" rows of all the splits, if there are any."""
+    problem, pieces = search.problem, []
+    for round_, blend in blends:
+        if len(rows := getattr(round_.parts, part)):
+            each = outputs_of(round_, blend) if outputs_of else getattr(round_, part)
+            outputs, targets = blend.combine(each), problem.rows.targets[rows]
+            pieces.append(Scored.of(problem.target, targets, outputs, blend.thresholds))
+    return Scored.pooled(pieces) if pieces else None
 
 
 def _tried(search: Search, k: int) -> Tried:
-    candidate, rounds = search.candidates[k], [r for r in search.rounds if k in r.learnt]
-    alone = [search.choose([k], [r]) for r in rounds]
-    valid, test = (
-        Scored.pooled(
-            [_scored(search, r, blend, part) for r, blend in zip(rounds, alone, strict=True)]
-        )
-        if rounds and len(getattr(rounds[0].parts, part))
-        else None
-        for part in ("valid", "test")
-    )
+    learnt = [round_.learnt[k] for round_ in search.rounds if k in round_.learnt]
+    alone = [(r, search.choose([k], [r])) for r in search.rounds if k in r.learnt]
+    valid, test = (_scored(search, alone, part) for part in ("valid", "test"))
     return Tried(
-        name=candidate.name,
-        view=candidate.view,
-        ran=bool(rounds),
-        valid=valid and valid.metric(search.problem.metric),
-        test=test and test.figures(),
+        name=search.candidates[k].name,
+        view=search.candidates[k].view,
+        ran=bool(learnt),
+        valid=valid.metric(search.problem.metric) if valid else None,
+        test=test.figures() if test else None,
         weight=search.blend.weights.get(k, 0) / (sum(search.blend.weights.values()) or 1),
-        seconds=float(np.sum([r.learnt[k].seconds for r in rounds])),
-        cut_short=any(r.learnt[k].cut_short for r in rounds),
+        seconds=sum((one.seconds for one in learnt), 0.0),
+        cut_short=any(one.cut_short for one in learnt),
     )
 
 
-def _remarks(search: Search, model: Predictor) -> list[str]:
-    remarks, names, thresholds = [], model.target.names, model.blend.thresholds
-    if thresholds and len(names) == 2 and model.target.objective == "classification":
-        rare = int(search.problem.rows.targets[search.problem.holdout.usable].mean(0).argmin())
-        cut = f"{thresholds[rare]:.2f}"
-        remarks.append(f"{names[rare]!r} is predicted from a probability of {cut} up.")
-    if search.problem.holdout.given is not None:
-        return [
-            *remarks,
-            "The saved model learnt from every label but those of the split's test rows.",
-        ]
-    return [*remarks, "The saved model learnt from every label."]
+def _without_each_group(search: Search, blends: Blends) -> Iterator[tuple[str, float | None]]:
+    """The test score with each group column emptied in turn, and no learning again."""
+    problem, whole = search.problem, search.problem.rows.data.graph
+
+    def outputs_of(round_: Round, blend: Blend) -> dict[int, np.ndarray]:
+        assert search.summaries is not None
+        members, test = {k: round_.learnt[k].member for k in blend.weights}, round_.parts.test
+        sights = [s for s in problem.holdout.sights(round_.parts) if s.rows[0] in test]
+        everyone = any(member.network for member in members.values())
+        inputs = search.summaries.inputs(problem.rows.with_graph(graph), sights, everyone)
+        return {k: m.outputs(graph, inputs, test, search.batching) for k, m in members.items()}
+
+    if problem.columns.flat and whole.hyperedge_type is not None:
+        for code, name in enumerate(whole.type_names or ()):
+            graph = whole.with_incidences(whole.spread(whole.hyperedge_type != code))
+            scored = _scored(search, blends, "test", outputs_of)
+            yield name, scored.metric(problem.metric) if scored else None
+
+
+def _remarks(search: Search) -> Iterator[str]:
+    problem, thresholds = search.problem, search.blend.thresholds
+    if thresholds and len(thresholds) == 2 and problem.target.objective == "classification":
+        rare = int(problem.rows.targets[problem.holdout.usable].mean(0).argmin())
+        name = problem.target.names[rare]
+        yield f"{name!r} is predicted from a probability of {thresholds[rare]:.2f} up."
+    unused = "" if problem.holdout.given is None else " but those of the split's test rows"
+    yield f"The saved model learnt from every label{unused}."
 
 
 def _warn_if_never_predicted(evaluation: Evaluation) -> None:

@@ -13,15 +13,19 @@ from sheafdgl.errors import ConfigError
 from sheafdgl.fitting.problem import Problem
 from sheafdgl.plugin_system.catalog import Catalog
 from sheafdgl.recipe import TrainingSettings
-from sheafdgl.registry.config import Config
+from sheafdgl.registry.config import ARCHITECTURE, Config
 from sheafdgl.registry.experiment import Experiment, Level
 from sheafdgl.registry.registry import Registry, bundled
 from sheafdgl.registry.resolve import resolve
-from sheafdgl.settings import ModelSettings
-from sheafdgl.training.floors import Linear, Trees
+from sheafdgl.training.floors import ExtraTrees, Linear, Trees
 
 SHEAF, TWIN, BASELINE = "sheaf-hypergnn", "hypergnn", "mlp"
-FLOORS: dict[str, Any] = {"logistic": Linear, "linear": Linear, "boosted-trees": Trees}
+FLOORS: dict[str, Any] = {
+    "logistic": Linear,
+    "linear": Linear,
+    "boosted-trees": Trees,
+    "extra-trees": ExtraTrees,
+}
 BUDGET = 60.0  # seconds
 WIDE, WELL_FILLED = 200, 10  # columns, and non-zeros in a row
 
@@ -67,9 +71,7 @@ class Request:
                 raise ConfigError(f"{settings.origin}: {key} does not apply, since {reason}.")
         if budget is not None and not (isinstance(budget, int | float) and budget > 0):
             raise ConfigError(f"The budget must be a number of seconds above 0, not {budget!r}.")
-        is_search = model is None and not {"model", *ModelSettings.model_fields}.difference(
-            ["task"]
-        ) & {*keys}
+        is_search = model is None and not ARCHITECTURE & {*keys}
         experiment = registry.model(SHEAF if floor or model is None else model)
         experiment = experiment.with_settings(settings.settings, settings.origin)
         experiment = experiment.with_settings(dict.fromkeys(_UNUSED), _ORIGIN)
@@ -83,6 +85,9 @@ class Request:
         first, *users = self.experiment.defaults
         defaults = first, *(Level(table, _ORIGIN) for table in ours), *users
         experiment = replace(self.experiment, defaults=defaults)
+        if problem:  # whatever the level, the labelled things are nodes by now
+            task = {"task": f"node-{problem.target.objective}"}
+            experiment = experiment.with_settings(task, _ORIGIN)
         return _with_backbone_defaults(resolve(experiment, self.catalog), experiment)
 
     def counterpart(self, name: str, config: Config) -> Config:
@@ -103,7 +108,8 @@ def _suited(problem: Problem) -> list[dict[str, Any]]:
         "rare_classes": problem.is_lopsided,
         "regression": problem.target.objective == "regression",
     }
-    scoring = {"task": f"node-{problem.target.objective}", "select_by": problem.metric}
+    # The other metrics are too noisy or too slow to choose an epoch by.
+    scoring = {"select_by": "accuracy" if problem.metric == "accuracy" else "loss"}
     return [scoring, *(_DEFAULTS[name] for name, holds in traits.items() if holds)]
 
 

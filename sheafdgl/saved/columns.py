@@ -68,11 +68,9 @@ class Columns(Strict):
             tables = self.flat.tables(table, reading, isinstance(structure, pd.DataFrame))
             has_ids = bool(self.flat.id_column_of(table, reading))
         elif _is_empty_file(structure):
-            of_tables = {
-                key: x for key, x in reading.items() if key in signature(io.read).parameters
-            }
+            of_tables = reading.keys() & signature(io.read).parameters.keys() - {"reader"}
             nobody = io.Tables.of(Hypergraph.from_hyperedges([]), str(structure))
-            tables = io.read(nobody, **of_tables | {"reader": None})
+            tables = io.read(nobody, **{key: reading[key] for key in of_tables})
         else:
             tables = io.read(structure, **reading)
         sources = [structure, reading.get("nodes"), reading.get("hyperedges")]

@@ -116,7 +116,7 @@ def explain(model: Predictor, rows: Rows, blend: Blend, node: int, top: int) -> 
     neighbours = effects([(graph.node == other) & graph.spread(member) for other in near])
     labels = target.cells(target.truth(rows.targets[near.numpy()])).astype(object)
     neighbours.insert(0, "neighbour", data.node_ids.take(near.numpy()).to_pylist())
-    neighbours["label"] = np.where(rows.known[near.numpy()], labels, None)
+    neighbours["label"] = pd.Series(labels).where(rows.known[near.numpy()], None)
 
     one_hot = np.eye(len(target.names))[[chosen]]
     return Explanation(

@@ -47,7 +47,7 @@ class Flat(Strict):
             rest = table.without([*names, *taken])
             id_column = next((name for name in rest.columns if _holds_ids(rest, name)), None)
         return cls(
-            separators={n: find_separator(table.text(n)) if mark is None else mark for n in names},
+            separators={n: _separator(table.text(n)) if mark is None else mark for n in names},
             id_column=table.find(id_column) if id_column else None,
         )
 
@@ -65,10 +65,12 @@ class Flat(Strict):
             unnamed = filter(headers.UNNAMED.fullmatch, table.columns)
             names = table.rows if is_frame and pd.Index(table.rows).is_unique else range(len(table))
             graph = Hypergraph.from_hyperedges([], len(table))
-            tables = io.Tables.of(graph, table.source, node_ids=names, nodes=table.without(unnamed))
+            tables = io.Tables.of(
+                graph, table.source, node_ids=list(names), nodes=table.without(unnamed)
+            )
         tables = io.read(tables, **{key: reading[key] for key in _OF_CELLS if key in reading})
 
-        node, hyperedge, ids, sizes = [], [], [], []
+        node, hyperedge, sizes, ids = [], [], [], list[str]()
         for column, mark in self.separators.items():
             text = tables.nodes.text(column)
             mark = reading.get("separator", find_separator(text) if mark is None else mark)
@@ -119,6 +121,11 @@ def _with_lists_as_text(source: Any, columns: Collection[str]) -> Any:
                 source = source.copy(deep=False)
                 source[name] = [";".join(map(str, c)) if is_list(c) else c for c in values]
     return source
+
+
+def _separator(text: pa.Array) -> str | None:
+    """None leaves it open for new rows. Commas that separate nothing here never will."""
+    return find_separator(text) or ("" if pc.any(pc.match_substring(text, ",")).as_py() else None)
 
 
 def _holds_ids(table: io.Table, column: str) -> bool:

@@ -37,9 +37,9 @@ class Prepared:
                 f"The model was fitted {then} hyperedge weights, and these hyperedges have {now} "
                 "weights. If that is a slip, give the same --weight-column as for fit."
             )
-        of_nodes, of_hyperedges = ("--nodes", "--hyperedges")[
-            :: -1 if columns.level == "hyperedge" else 1
-        ]
+        of_nodes, of_hyperedges = "--nodes", "--hyperedges"
+        if columns.level == "hyperedge":
+            of_nodes, of_hyperedges = of_hyperedges, of_nodes
         own = _encode(columns.nodes, tables.nodes, of_nodes)
         graph = replace(
             graph,
@@ -48,8 +48,9 @@ class Prepared:
         )
         rows = torch.full([graph.num_nodes], -1)
         rows = rows if positions is None else positions.rows(tables.node_ids)
-        ids = (pa.array(ids, pa.string()) for ids in (tables.node_ids, tables.hyperedge_ids))
-        return cls(graph, *ids, own, positions, rows)  # type: ignore[call-arg, arg-type]
+        node_ids = pa.array(tables.node_ids, pa.string())
+        hyperedge_ids = pa.array(tables.hyperedge_ids, pa.string())
+        return cls(graph, node_ids, hyperedge_ids, own, positions, rows)
 
     def derived(self) -> Tensor:
         """[N,k]: the mean features of a node's hyperedges, its position, and those of its

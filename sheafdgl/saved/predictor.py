@@ -1,6 +1,6 @@
 """A fitted model's learners, and how their outputs become one calibrated prediction."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,6 +42,8 @@ class Member:
         self, graph: Hypergraph, inputs: Inputs, rows: np.ndarray, batching: Batching
     ) -> np.ndarray:
         """[rows,C]. A network needs the inputs of every node."""
+        if not len(rows):
+            return np.zeros((0, 0), "f")
         if not isinstance(self.learner, nn.Module):
             return self.learner.outputs(inputs.matrix(self.view, rows))
         device = next(self.learner.parameters()).device
@@ -61,9 +63,8 @@ class Blend(Strict):
     def of_one(cls, member: int, width: int) -> "Blend":
         return cls(weights={member: 1.0}, bias=(0.0,) * width)
 
-    def combine(self, outputs: Iterable[np.ndarray]) -> np.ndarray:
-        """`outputs` follow the order of `weights`."""
-        terms = (weight * x for weight, x in zip(self.weights.values(), outputs, strict=True))
+    def combine(self, outputs: Mapping[int, np.ndarray]) -> np.ndarray:
+        terms = (weight * outputs[member] for member, weight in self.weights.items())
         return sum(terms, np.array(self.bias, "f"))
 
 
@@ -104,11 +105,10 @@ class Predictor:
         return rows, given.place, self.fallback or self.blend
 
     def outputs(self, rows: Rows, wanted: np.ndarray, blend: Blend) -> np.ndarray:
-        members = [self.members[k] for k in blend.weights]
-        inputs = self.inputs(rows, wanted, members)
-        outputs = blend.combine(
-            m.outputs(rows.data.graph, inputs, wanted, self.batching) for m in members
-        )
+        members, graph = {k: self.members[k] for k in blend.weights}, rows.data.graph
+        inputs = self.inputs(rows, wanted, list(members.values()))
+        each = {k: m.outputs(graph, inputs, wanted, self.batching) for k, m in members.items()}
+        outputs = blend.combine(each)
         if len(wrong := wanted[~np.isfinite(outputs).all(1)]):
             raise DataError(
                 f"The prediction for node {rows.data.node_ids[wrong[0]].as_py()!r} is not finite. "
@@ -117,25 +117,21 @@ class Predictor:
         return outputs
 
     def inputs(self, rows: Rows, wanted: np.ndarray, members: list[Member]) -> Inputs:
-        everyone = np.arange(len(rows.targets))
-        needed = everyone if any(member.network for member in members) else np.sort(wanted)
+        everyone, wanted = any(member.network for member in members), np.sort(wanted)
         if self.summaries is None or all(member.view != "all" for member in members):
-            return plain_inputs(rows, needed)
-        sights = list(cross_fitted(np.sort(wanted), rows.known))
-        if len(others := np.setdiff1d(needed, wanted)):  # their label columns are never read
-            sights.append(sights[0]._replace(rows=others))
-        return self.summaries.inputs(rows, sights)
+            return plain_inputs(rows, np.arange(len(rows.targets)) if everyone else wanted)
+        return self.summaries.inputs(rows, list(cross_fitted(wanted, rows.known)), everyone)
 
     def check_memory(self, graph: Hypergraph, blend: Blend, with_gradient: bool = False) -> None:
         """A low estimate of what the networks hold at once, before they run."""
+        if self.batching.batch_size:
+            return
+        remedy = "Give it a smaller part of the hypergraph"
+        remedy += "." if with_gradient else ", or use mini-batches with --set batch_size=1024."
         for network in filter(None, (self.members[k].network for k in blend.weights)):
             dims, passes = network.dims, 1 + network.dims.layers * with_gradient
             floats = 4 * graph.num_nodes * dims.hidden + 3 * graph.num_incidences * dims.stalk
-            remedy = "Predict in mini-batches with --set batch_size=1024."
-            if with_gradient or not self.batching.batch_size:
-                purpose = "Explaining" if with_gradient else "Predicting"
-                remedy = "Give it a smaller part of the hypergraph." if with_gradient else remedy
-                expect_room(passes * floats, purpose, remedy, network.encoder.weight.device)
+            expect_room(passes * floats, "The network", remedy, network.encoder.weight.device)
 
     def adds_up(self) -> bool:
         """Whether parts that were read from files fit one another."""

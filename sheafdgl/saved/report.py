@@ -4,9 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from sheafdgl.io.wording import count, first_few
+from sheafdgl.io.wording import count
 from sheafdgl.saved.scores import (
-    METRICS_OF,
     TITLES,
     Evaluation,
     Figures,
@@ -43,10 +42,10 @@ class Report(Strict):
     valid_nodes: int
     test_nodes: int
     best_epoch: int  # of `TrainedModel.network`, or 0 if there is none
-    model: Figures | None  # None if there are no test nodes
-    mlp: Figures | None  # on the own columns alone, if that was tried
-    majority: Figures | None
-    mlp_sees_structure: bool  # the nodes have no features, so it got those made from the structure
+    model: Figures | None = None  # None if there are no test nodes
+    mlp: Figures | None = None  # on the own columns alone, if that was tried
+    majority: Figures | None = None
+    mlp_sees_structure: bool = False  # with no own columns, it got those made from the structure
     task: str = "node-classification"
     metric: str = "accuracy"
     problem: str = ""  # what was read
@@ -67,38 +66,23 @@ class Report(Strict):
         if self.model is None or self.majority is None:
             return []
         objective = self.task.partition("-")[2]
-        metrics = sorted(
-            METRICS_OF.get(objective, ("auroc", "average-precision")), key=self.metric.__ne__
-        )
-        metrics = [metric for metric in metrics if self.model[metric] is not None]
-        tried = [candidate for candidate in self.candidates if candidate.test]
+        metrics = [name for name in TITLES if self.model[name] is not None]
+        metrics.sort(key=lambda name: name != self.metric)
+
+        def row(name: str, figures: Figures, inputs: str = "", *more: str) -> list[str]:
+            return [name, inputs, *figures.cells(metrics), *(more or ("", ""))]
+
+        header = ["", "Inputs", *(TITLES[name] for name in metrics), "Validation", "Weight"]
         rows = [
-            [
-                c.name,
-                INPUTS[c.view],
-                *c.test.cells(metrics),
-                shown(self.metric, c.valid),
-                f"{c.weight:.0%}" * (c.weight > 0),
-            ]
-            for c in tried
+            row(c.name, c.test, INPUTS[c.view], shown(self.metric, c.valid), f"{c.weight:.0%}")
+            for c in self.candidates
             if c.test
         ]
-        unchosen = [] if tried or not self.mlp else [("mlp", self.mlp)]
-        first, *last = (
-            [name, "", *figures.cells(metrics), "", ""]
-            for name, figures in [
-                ("saved model" if tried else self.name, self.model),
-                *unchosen,
-                (floor_name(objective), self.majority),
-            ]
-        )
-        grid = [
-            ["", "Inputs", *(TITLES[m] for m in metrics), "Validation", "Weight"],
-            first,
-            *rows,
-            *last,
-        ]
-        return grid if tried else [[row[0], "", *row[2:-2]] for row in grid]
+        floor = row(floor_name(objective), self.majority)
+        if rows:
+            return [header, row("saved model", self.model), *rows, floor]
+        rows = [row(self.name, self.model), *([row("mlp", self.mlp)] if self.mlp else []), floor]
+        return [[name, "", *rest[:-2]] for name, _, *rest in [header, *rows]]
 
     def group_grid(self) -> Grid:
         if self.model is None or (whole := self.model[self.metric]) is None or not self.without:
@@ -114,16 +98,10 @@ class Report(Strict):
         if self.model is None:
             return ["No label could be spared for testing, so there is no score.", *self.remarks]
         thing, scored = self.task.partition("-")[0], self.test_nodes * self.splits
-        chose = (
-            f"{self.valid_nodes:,} others"
-            if self.valid_nodes
-            else "with too few to validate on, they also"
-        )
-        times = f", in each of {self.splits} splits" if self.splits > 1 else ""
-        notes = [
-            f"Scored on {count(self.test_nodes, f'{_SCHEMES[self.scheme]} {thing}')}{times}. "
-            f"{self.train_nodes:,} trained, and {chose} validated."
-        ]
+        tested = count(self.test_nodes, f"{_SCHEMES[self.scheme]} {thing}")
+        tested += f", in each of {self.splits} splits" if self.splits > 1 else ""
+        valid = f"{self.valid_nodes:,} validated" if self.valid_nodes else "none could validate"
+        notes = [f"Scored on {tested}. {self.train_nodes:,} others trained, and {valid}."]
         if (error := self.standard_error) is not None:
             notes.append(f"The standard error of {self.metric} is {shown(self.metric, error)}.")
         if self.evaluation and self.evaluation.calibration_error is not None:
@@ -132,12 +110,8 @@ class Report(Strict):
             notes.append(f"So few {thing}s were scored that small gaps mean little.")
         if self.mlp and self.mlp_sees_structure:
             notes.append("With no feature columns, mlp too learns from the structure.")
-        for outcome, names in (
-            ("cut short", [c.name for c in self.candidates if c.cut_short]),
-            ("left out", [c.name for c in self.candidates if not c.ran]),
-        ):
-            if names:
-                notes.append(
-                    f"The budget {outcome} {first_few(list(dict.fromkeys(names)), quote=False)}."
-                )
+        if cut := [c.name for c in self.candidates if c.cut_short]:
+            notes.append(f"The budget cut short {', '.join(dict.fromkeys(cut))}.")
+        if left := [c.name for c in self.candidates if not c.ran]:
+            notes.append(f"There was no time or memory for {', '.join(dict.fromkeys(left))}.")
         return [*notes, *self.remarks]

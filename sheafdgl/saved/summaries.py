@@ -27,10 +27,9 @@ MOST_MEANS, MOST_CLASSES = 32, 50  # the own columns, and the classes, that are 
 
 
 class Sight(NamedTuple):
-    """Some rows, and as bool [N] which rows they see, and whose labels."""
+    """Some rows, and as bool [N] the rows whose labels they see."""
 
     rows: np.ndarray
-    present: np.ndarray
     known: np.ndarray
 
 
@@ -42,11 +41,11 @@ def cross_fitted(
     Leaving out the row alone is not enough: its label would come back through its neighbours, and
     trees would read it off the small gap between its share and that of its fellow members.
     """
-    fold, everyone = np.full(len(known), -1), np.ones(len(known), bool)
+    fold = np.full(len(known), -1)
     unit = np.arange(known.sum()) if units is None else units[known]
     fold[known] = np.random.default_rng(0).permutation(unit.max(initial=0) + 1)[unit] % FOLDS
     for number in np.unique(fold[rows]):
-        yield Sight(rows[fold[rows] == number], everyone, known & (fold != number))
+        yield Sight(rows[fold[rows] == number], known & (fold != number))
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,17 +69,16 @@ class Inputs:
         filled = sum(block.size for block in blocks)  # a sparse block counts what it stores
         if width >= WIDE and filled < 3 * MOSTLY_ZERO * height * width:
             return sparse.hstack(list(map(sparse.csr_matrix, blocks)), "csr", "f")
-        return np.hstack([b.toarray() if sparse.issparse(b) else b for b in blocks], dtype="f")
+        dense = [b if isinstance(b, np.ndarray) else b.toarray() for b in blocks]
+        return np.hstack(dense, dtype="f")
 
     def tensor(self, view: View) -> Tensor:
-        if not sparse.issparse(matrix := self.matrix(view)):
+        if isinstance(matrix := self.matrix(view), np.ndarray):
             return torch.from_numpy(matrix)
         entries = matrix.tocoo()
         where = torch.from_numpy(np.stack([entries.row, entries.col], dtype=np.int64))
-        values = torch.from_numpy(entries.data)
-        return torch.sparse_coo_tensor(
-            where, values, matrix.shape, check_invariants=False
-        ).coalesce()
+        values, shape = torch.from_numpy(entries.data), matrix.shape
+        return torch.sparse_coo_tensor(where, values, shape, check_invariants=False).coalesce()
 
     @cached_property
     def _own(self) -> Matrix:
@@ -108,11 +106,7 @@ class Summaries(Strict):
         largest = np.argsort(-sizes, kind="stable")[:MOST_LARGE]
         classes = np.sort(np.argsort(-targets.sum(0), kind="stable")[:MOST_CLASSES]).tolist()
         classes = classes[1:] if len(classes) == 2 and (targets.sum(1) == 1).all() else classes
-        filled = (
-            own.indices()[1].bincount(minlength=own.shape[1])
-            if own.is_sparse
-            else own.count_nonzero(0)
-        )
+        filled = torch.bincount(own.to_sparse().indices()[1], minlength=own.shape[1])
         fullest = filled.argsort(descending=True, stable=True)[:MOST_MEANS]
         return cls(
             kinds=tuple(common_kinds(graph)),
@@ -121,10 +115,6 @@ class Summaries(Strict):
             classes=tuple(classes),
             prior=None if prior is None else tuple(prior[classes].tolist()),
         )
-
-    @property
-    def width(self) -> int:
-        return len(self.kinds) * (3 + len(self.averaged)) + self._label_columns
 
     def standardising(self, inputs: Inputs, train: np.ndarray) -> "Summaries":
         """With the center and scale of `inputs`, which this standardises in place."""
@@ -135,45 +125,42 @@ class Summaries(Strict):
         learnt._standardise(made)
         return learnt
 
-    def inputs(self, rows: Rows, sights: list[Sight]) -> Inputs:
-        data, wanted = rows.data, np.sort(np.concatenate([sight.rows for sight in sights]))
-        expect_room(
-            3 * len(wanted) * (self.width + len(self.large) * MOSTLY_ZERO),
-            f"The inputs of {len(wanted):,} rows",
-            "Take fewer rows at a time.",
+    def inputs(self, rows: Rows, sights: list[Sight], everyone: bool = False) -> Inputs:
+        """For the rows of the `sights`. With `everyone`, for the others too, who see no labels."""
+        data, present = rows.data, np.ones(len(rows.targets), bool)
+        wanted = np.sort(np.concatenate([sight.rows for sight in sights]))
+        wanted = np.arange(len(present)) if everyone else wanted
+        width = len(self.kinds) * (3 + len(self.averaged)) + self._label_columns
+        floats = 3 * len(wanted) * (width + len(self.large) // 10)
+        expect_room(floats, f"The inputs of {len(wanted):,} rows", "Take fewer rows at a time.")
+
+        neighbours, made = (
+            Neighbours.of(data.graph, self.kinds),
+            np.zeros((len(wanted), width), "f"),
         )
-        neighbours, targets = Neighbours.of(data.graph, self.kinds), rows.targets[:, self.classes]
-        values = (
-            data.own.index_select(1, torch.tensor(self.averaged, dtype=torch.long))
-            .to_dense()
-            .numpy()
-        )
-        prior = None if self.prior is None else np.array(self.prior, "f")
-        centered = targets if prior is None else targets - prior
-        made = np.empty((len(wanted), self.width), "f")
-        for part, present, known in sights:
-            made[np.searchsorted(wanted, part)] = np.hstack(
-                [
-                    neighbours.sizes(part, present),
-                    neighbours.means(part, present, values),
-                    neighbours.shares(part, known, targets, prior),
-                    neighbours.propagated(part, present, known, centered),
-                ]
-            )
+        sizes, means, labels = np.split(made, [3 * len(self.kinds), -self._label_columns], axis=1)
+        averaged = data.own.index_select(1, torch.tensor(self.averaged, dtype=torch.long))
+        sizes[:] = neighbours.sizes(wanted, present)
+        means[:] = neighbours.means(wanted, present, averaged.to_dense().numpy())
+        targets, prior = rows.targets[:, self.classes], np.array(self.prior or 0, "f")
+        centered = targets - prior
+        for part, known in sights:
+            shares = neighbours.shares(part, known, targets, prior if self.prior else None)
+            spread = neighbours.propagated(part, present, known, centered)
+            labels[np.searchsorted(wanted, part)] = np.hstack([shares, spread])
         if self.scale:
             self._standardise(made)
+
         large = cells.positions(pa.array(self.large, pa.string()), data.hyperedge_ids)
-        members = sparse.vstack(
-            [neighbours.members, sparse.csr_array((1, len(targets)), dtype="f")], "csr"
-        )
-        identity = sparse.csr_matrix(members[large].T)[wanted]
-        return plain_inputs(rows, wanted, (identity, made), self._label_columns)
+        nobody = sparse.csr_array((1, len(present)), dtype="f")  # for one that is gone, at −1
+        identity = sparse.vstack([neighbours.members, nobody], "csr")[large].T
+        blocks = sparse.csr_matrix(identity)[wanted], made
+        return plain_inputs(rows, wanted, blocks, self._label_columns)
 
     @property
     def _label_columns(self) -> int:
-        return len(self.kinds) * (1 + (3 if self.prior else 2) * len(self.classes)) + len(
-            self.classes
-        )
+        per_kind = 1 + (3 if self.prior else 2) * len(self.classes)
+        return len(self.kinds) * per_kind + len(self.classes)
 
     def _standardise(self, made: np.ndarray) -> None:
         made -= np.array(self.center, "f")

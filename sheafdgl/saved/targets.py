@@ -10,6 +10,7 @@ from torch import Tensor
 
 from sheafdgl import io, limits
 from sheafdgl.data.dataset import Dataset
+from sheafdgl.data.labels import Objective
 from sheafdgl.errors import DataError, warn
 from sheafdgl.hypergraph import Hypergraph
 from sheafdgl.io.labels import match_categories
@@ -22,7 +23,7 @@ Thresholds = tuple[float, ...] | None
 
 
 class _Target(Strict):
-    objective: str
+    objective: Objective
     column: str | None = None  # unknown for a model from before `evaluate`
     names: tuple[str, ...] = Field(min_length=1)  # one for each of the C outputs
 

@@ -7,8 +7,8 @@ Both take inputs [n,F], dense or sparse and of about unit scale, and targets [n,
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 import torch
@@ -16,7 +16,7 @@ from scipy import optimize, sparse, special
 
 Matrix: TypeAlias = np.ndarray | sparse.csr_matrix
 
-PENALTIES = 10.0 ** np.arange(0, -6.1, -0.5)
+PENALTIES = 10.0 ** np.arange(0, -7.1, -0.5)
 MOST_ROUNDS = 1000
 PATIENCE = 30  # rounds
 WORTHWHILE = 1e-4  # a fall in the validation loss
@@ -63,7 +63,7 @@ class Linear:
     ) -> "Linear":
         """With the penalty that validates best, by the time `time.monotonic()` is `deadline`."""
         best, lowest = cls(np.zeros((train.inputs.shape[1] + 1, train.targets.shape[1])), 1), np.inf
-        for penalty in PENALTIES:
+        for penalty in PENALTIES[PENALTIES * len(train.targets) <= 3000]:
             model = cls(best.coefficients, penalty).refit(link, train, deadline)
             if (loss := valid.loss(link, model.outputs(valid.inputs))) > lowest - WORTHWHILE:
                 break
@@ -111,6 +111,7 @@ class Trees:
     boosters: tuple[Any, ...]
     width: int  # C
     seed: int = 0
+    style: ClassVar[dict[str, Any]] = {}  # LightGBM's settings, over the usual ones
 
     @classmethod
     def choose(
@@ -120,9 +121,8 @@ class Trees:
         import lightgbm
 
         boosters = []
-        problems = list(
-            zip(_problems(link, train, seed), _problems(link, valid, seed), strict=True)
-        )
+        both = (_problems(link, part, seed, cls.style) for part in (train, valid))
+        problems = list(zip(*both, strict=True))
         for done, ((settings, data), (_, held)) in enumerate(problems):
             until = time.monotonic() + (deadline - time.monotonic()) / (len(problems) - done)
             booster = lightgbm.Booster(settings, data).add_valid(held.set_reference(data), "valid")
@@ -149,9 +149,9 @@ class Trees:
     def refit(self, link: Link, train: Examples) -> "Trees":
         import lightgbm
 
-        problems = zip(_problems(link, train, self.seed), self.boosters, strict=True)
+        problems = zip(_problems(link, train, self.seed, self.style), self.boosters, strict=True)
         boosters = (lightgbm.train(*problem, old.current_iteration()) for problem, old in problems)
-        return Trees(tuple(boosters), self.width, self.seed)
+        return replace(self, boosters=tuple(boosters))
 
     def outputs(self, inputs: Matrix) -> np.ndarray:
         threads = torch.get_num_threads()
@@ -161,7 +161,15 @@ class Trees:
         return raw if raw.shape[1] == self.width else np.hstack([-raw, raw]) / 2  # two classes
 
 
-def _problems(link: Link, examples: Examples, seed: int) -> list[tuple[dict[str, Any], Any]]:
+class ExtraTrees(Trees):
+    """Small trees that split at random thresholds, which overfit less where examples are few."""
+
+    style: ClassVar[dict[str, Any]] = {"extra_trees": True, "num_leaves": 8, "learning_rate": 0.1}
+
+
+def _problems(
+    link: Link, examples: Examples, seed: int, style: dict[str, Any]
+) -> list[tuple[dict[str, Any], Any]]:
     """LightGBM's settings and data for each booster."""
     import lightgbm
 
@@ -180,7 +188,7 @@ def _problems(link: Link, examples: Examples, seed: int) -> list[tuple[dict[str,
         "force_col_wise": True,
         "num_threads": torch.get_num_threads(),
         "verbosity": -1,
-    }
+    } | style
     labels = list(examples.targets.T.copy())
     if link.boosting == "multiclass":
         labels = [examples.targets.argmax(1)]

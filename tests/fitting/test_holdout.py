@@ -47,9 +47,8 @@ def test_later_rows_are_held_out_and_see_only_earlier_labels(moments):
     assert times[train].max() < times[valid].min() <= times[valid].max() < times[test].min()
     sights = holdout.sights(parts)
     assert sorted(np.concatenate([sight.rows for sight in sights])) == list(range(250))
-    for rows, present, known in sights:
+    for rows, known in sights:
         assert times[known].max(initial=-1) < times[rows].min()
-        assert present[rows].all()
         assert not known[test].any()
         assert known[valid].any() == (rows[0] in test)
     with pytest.raises(sd.DataError, match="at least 3 different times"):
@@ -60,7 +59,7 @@ def test_no_row_sees_a_label_of_its_own_unit():
     holdout = Holdout(LABELS, units=np.arange(250) // 5)
     parts = first(holdout)
     assert sum(len(set(holdout.units[part])) for part in parts) == 40
-    for rows, _, known in holdout.sights(parts):
+    for rows, known in holdout.sights(parts):
         assert not set(holdout.units[rows]) & set(holdout.units[known])
 
 

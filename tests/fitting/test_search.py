@@ -19,7 +19,7 @@ def model():
 
 def test_every_candidate_is_shown_and_the_good_ones_are_kept(model):
     tried = {(c.name, c.view): c for c in model.report.candidates}
-    assert len(tried) == 6
+    assert len(tried) == 7
     assert model.report.splits == 3
     assert tried["mlp", "own"].weight == tried["boosted-trees", "own"].weight == 0
     assert sum(c.weight for c in tried.values()) == pytest.approx(1)
@@ -57,7 +57,7 @@ def test_an_average_is_explained_by_what_deleting_does(model):
 def test_a_spent_budget_still_gives_a_model_and_says_what_it_cost():
     model = clubs.fit(model=None, budget=1e-3)
     assert [c.name for c in model.report.candidates if c.ran] == ["logistic"]
-    assert "The budget left out boosted-trees, hypergnn" in str(model.report)
+    assert "no time or memory for extra-trees, boosted-trees, hypergnn" in str(model.report)
     assert model.network is None
     assert model.evaluate(clubs.NEW).model.accuracy > 0.9
 
