@@ -1,6 +1,7 @@
 """How plugins become a model: encoder, sheaf, backbone, readout."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -13,7 +14,7 @@ from sheafdgl.hypergraph import AnyHypergraph, Hypergraph, as_hypergraph
 from sheafdgl.nn import InputLinear
 from sheafdgl.nn.heads import Embedding, NodeHead
 from sheafdgl.nn.memberships import NOTHING, Memberships
-from sheafdgl.nn.predictors import expect_shape, predict_maps
+from sheafdgl.nn.predictors import MapPredictor, expect_shape, predict_maps
 from sheafdgl.plugin_system.catalog import Catalog
 from sheafdgl.protocols import Dims
 from sheafdgl.settings import Choice, ModelSettings
@@ -93,7 +94,7 @@ class SheafModel(nn.Module):
         task = make("task")
         self.readout = task.head(dims) if task else NodeHead(dims)
         self.units = task.units(classes, None) if task else nn.Identity()
-        self._backbone_sheaves = sheaves
+        self._backbone_sheaves, self._reads_nodes = sheaves, type(self.readout) is NodeHead
         if sheaves and getattr(self.readout, "uses_sheaf", False):  # the head's own comes last
             self.maps.append(make("maps"))
             if settings.hyperedge_features:
@@ -102,7 +103,31 @@ class SheafModel(nn.Module):
 
     def forward(self, graph: AnyHypergraph, features: Tensor, **extras: Any) -> Tensor:
         """A row for each item of the task's level. `extras`, like `candidates`, go to the head."""
-        return self.units(self.readout(self._run(graph, features, None), **extras))
+        if ("known" in extras) != bool(self.dims.known_features):
+            raise InvalidValueError(
+                "A model takes known= exactly if it was trained with known_labels. The method "
+                "`known` of its task makes that, and for nodes so does sheafdgl.label_shares."
+            )
+        weight = self.encoder.weight  # a sheaf's sums are float32, whatever the weights are
+        with (
+            torch.autocast(weight.device.type, weight.dtype)
+            if weight.itemsize < 4
+            else nullcontext()
+        ):
+            embedding = self._run(graph, features, None)
+            seen = embedding.x.flatten(1) if self._reads_nodes else embedding
+            return self.units(self.readout(seen, **extras))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A model that the first release pickled knew neither tasks nor roles."""
+        super().__setstate__(state)
+        if "memberships" not in state:
+            self.settings = ModelSettings(**vars(self.settings))
+            self.memberships, self.units, self._reads_nodes = NOTHING, nn.Identity(), True
+            self._backbone_sheaves = len(self.maps)
+            for part in self.modules():
+                if isinstance(part, MapPredictor):
+                    part.from_role = part.from_type = part.from_incidence = None
 
     def embed(self, graph: AnyHypergraph, features: Tensor) -> Tensor:
         """[N,c]: the nodes as the head sees them."""

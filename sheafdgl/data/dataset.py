@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sheafdgl.data.labels import READERS, Objective, is_labelled
+from sheafdgl.data.labels import READERS, Objective, blank, is_labelled
 from sheafdgl.data.splits import Split, as_split
 from sheafdgl.errors import DataError, check_known
 from sheafdgl.hypergraph import AnyHypergraph, Hypergraph, as_hypergraph, checks, from_edge_order
@@ -39,6 +39,10 @@ class Dataset:
         'hyperedge-regression'
     """
 
+    level: Level = "node"
+    objective: Objective = "classification"
+
+    @torch.inference_mode(False)
     def __init__(
         self,
         graph: "AnyHypergraph | Sequence[AnyHypergraph]",
@@ -52,18 +56,22 @@ class Dataset:
     ) -> None:
         check_known(level, get_args(Level), "The level", DataError)
         check_known(objective, READERS, "The objective", DataError)
+        parts = list(graph) if isinstance(graph, list | tuple) else [graph]
         if isinstance(graph, list | tuple):
-            graph, features = Hypergraph.batch(graph), _stacked(features)
+            graph, features = Hypergraph.batch(parts), _stacked(features, parts)
         self.graph, self.level, self.objective = as_hypergraph(graph), level, objective
-        nodes, count = self.graph.num_nodes, getattr(self.graph, _COUNTS[level])
+        nodes, count = self.graph.num_nodes, count_of(self.graph, level)
         self.features: Tensor | None = (
             None if features is None else checks.feature_matrix(features, nodes, "node")
         )
-        labels = READERS[objective](np.full(count, -1) if labels is None else labels, count, level)
+        labels = READERS[objective](
+            blank(objective, count) if labels is None else labels, count, level
+        )
         listed = [splits] if isinstance(splits, Split | dict) else splits or []
         checked = [as_split(split, is_labelled(labels), level) for split in listed]
-        if level == "incidence" and not isinstance(graph, Hypergraph):
-            order = from_edge_order(graph, torch.arange(count))
+        if level == "incidence" and not all(isinstance(part, Hypergraph) for part in parts):
+            rows = torch.arange(count).split([as_hypergraph(part).num_incidences for part in parts])
+            order = torch.cat(list(map(from_edge_order, parts, rows)))
             labels, place = labels[order], order.argsort()
             checked = [Split(*(place[part] for part in split)) for split in checked]
         self.labels: Tensor = labels
@@ -103,7 +111,8 @@ class Dataset:
         parts = [graph.node, graph.hyperedge, graph.hyperedge_weight, graph.hyperedge_features]
         parts += [*stored, self.labels, *(part for split in self.splits or [] for part in split)]
         about = f"{[graph.num_nodes, self.num_features]} {self.num_classes}"
-        batch = [graph.node_batch, graph.hyperedge_batch] if graph.num_graphs > 1 else []
+        needs_parts = graph.num_graphs > 1 and (self.level == "hypergraph" or features is None)
+        batch = [graph.node_batch, graph.hyperedge_batch] if needs_parts else []
         more = [graph.role, graph.hyperedge_type, graph.incidence_features, *batch]
         if self.task != "node-classification" or any(part is not None for part in more):
             about, parts = (
@@ -137,12 +146,16 @@ class Dataset:
         )
 
 
-_COUNTS = {level: f"num_{level}s" for level in get_args(Level)} | {"hypergraph": "num_graphs"}
+def count_of(graph: Hypergraph, level: Level) -> int:
+    return graph.num_graphs if level == "hypergraph" else getattr(graph, f"num_{level}s")
 
 
-def _stacked(features: Any) -> Any:
+def _stacked(features: Any, graphs: list[AnyHypergraph]) -> Any:
     if isinstance(features, list | tuple) and features and np.ndim(features[0]) == 2:
-        parts = [checks.feature_matrix(part, np.shape(part)[0], "node") for part in features]
+        if len(features) != len(graphs):
+            raise DataError(f"Got features for {len(features)} of {len(graphs)} hypergraphs.")
+        sizes = (as_hypergraph(graph).num_nodes for graph in graphs)
+        parts = [checks.feature_matrix(*pair, "node") for pair in zip(features, sizes, strict=True)]
         if len({part.shape[1] for part in parts}) > 1:
             raise DataError("The hypergraphs of a collection need features of one width.")
         return torch.cat(parts)

@@ -19,6 +19,11 @@ def is_labelled(labels: Tensor) -> Tensor:
     return ~labels.isnan().unsqueeze(-1).flatten(1).any(1)
 
 
+def blank(objective: Objective, count: int) -> np.ndarray:
+    """Labels of which none is known."""
+    return np.full(count, -1) if objective == "classification" else np.full((count, 1), np.nan)
+
+
 def _classes(values: Any, count: int, level: str) -> Tensor:
     rule = 'whole numbers from 0, or -1 for none. For other numbers, set objective="regression"'
     labels = _checked(values, [(count,)], level, lambda y: (y >= -1) & (y % 1 == 0), rule)
@@ -30,7 +35,10 @@ def _values(values: Any, count: int, level: str) -> Tensor:
     shapes = [(count,), (count, None)]
     rule = "finite numbers, or NaN for none"
     labels = _checked(values, shapes, level, lambda y: ~(abs(y) > np.finfo("f").max), rule)
-    return torch.from_numpy(labels.astype(np.float32))
+    precise = torch.from_numpy(labels.astype(float))
+    known = precise[is_labelled(precise)]
+    is_lost = len(known) > 1 and ((known - known.float()).abs() > 1e-4 * known.std(0)).any()
+    return precise if is_lost else precise.float()  # as with times in seconds, close together
 
 
 def _tags(values: Any, count: int, level: str) -> Tensor:

@@ -26,8 +26,8 @@ def incidence_columns(
     if roles is not None:
         columns |= {"role": role[kept], "role_names": names}
     if features is not None:
-        values = checks.floats(features, "Incidence features") if np.ndim(features) < 2 else None
-        matrix = features if values is None else values.reshape(-1, 1)
+        values = features if hasattr(features, "tocoo") else checks.floats(features, "Features")
+        matrix = values.reshape(-1, 1) if values.ndim < 2 else values
         matrix = checks.feature_matrix(matrix, len(node), "incidence").to_dense().cpu()
         columns["incidence_features"] = matrix[kept]
         if len(clash := order[(matrix[order] != matrix[kept[is_first.cumsum(0) - 1]]).any(1)]):

@@ -67,12 +67,30 @@ def codes(values: Any, expected: int, what: str) -> tuple[Tensor, tuple[str, ...
     """Names as codes from 0, or −1 for None and NaN, and the name of each code."""
     import pandas as pd
 
-    if isinstance(values, str) or np.ndim(values) != 1 or len(values) != expected:
-        raise DataError(f"Expected a list of {expected} {what}, got shape {np.shape(values)}.")
+    is_flat = hasattr(values, "__len__") and getattr(values, "ndim", 1) == 1
+    if isinstance(values, list | tuple):
+        is_flat = not {list, tuple} & set(map(type, values))
+    if isinstance(values, str) or not is_flat or len(values) != expected:
+        raise DataError(f"Expected a flat list of {expected} {what}.")
     given = pd.Categorical(values.cpu().numpy() if isinstance(values, Tensor) else values)
     texts = list(map(str, given.categories))
     place = {name: code for code, name in enumerate(in_order(set(texts)))}
     return torch.from_numpy(np.array([*map(place.get, texts), -1])[given.codes]), tuple(place)
+
+
+def unnested(values: Any, hyperedge: Tensor) -> Any:
+    """Values with a list for each hyperedge, as one list. Those of any other shape stay."""
+    sizes = hyperedge.bincount().tolist()
+    is_nested = isinstance(values, list | tuple) and all(
+        isinstance(v, list | tuple) for v in values
+    )
+    if (
+        is_nested
+        and len(values) != len(hyperedge)
+        and list(map(len, values))[: len(sizes)] == sizes
+    ):
+        return list(chain.from_iterable(values))
+    return values
 
 
 def count(value: Any, name: str) -> int:
@@ -116,6 +134,9 @@ def _whole(value: Any) -> int | None:
 def floats(values: Any, name: str) -> Tensor:
     """A float32 tensor, unless `values` is a float64 tensor, or floats mapped from a file."""
     if isinstance(values, Tensor):
+        values = (
+            values.clone() if values.is_inference() else values
+        )  # or it could not be trained on
         return values if values.dtype == torch.float64 else values.float()
     if isinstance(values, np.memmap) and values.dtype in (np.float16, np.float32, np.float64):
         with warnings.catch_warnings(action="ignore"):  # that it is read-only; we never write

@@ -58,13 +58,15 @@ class Hypergraph(IncidenceSums):
             num_nodes: Needed if the last nodes are in no hyperedge.
             weights: [E], finite and not negative.
             hyperedge_features: [E,G].
-            **data: The keywords of `from_incidences`, with the members taken in turn.
+            **data: The keywords of `from_incidences`, with the members in turn or in lists alike.
 
         Example:
             >>> Hypergraph.from_hyperedges([[0, 1, 2], [2, 3]], num_nodes=5)
             Hypergraph(nodes=5, hyperedges=2, incidences=5)
         """
         node, hyperedge, count = checks.flatten(hyperedges)
+        for key in data.keys() & {"roles", "incidence_features"}:
+            data[key] = checks.unnested(data[key], hyperedge)
         return cls.from_incidences(
             node, hyperedge, num_nodes, count, weights, hyperedge_features, **data
         )

@@ -166,7 +166,12 @@ class IncidenceTables:
         for column, names in NAMES.items():
             if known := {name for graph in graphs for name in getattr(graph, names) or ()}:
                 joined[names] = checks.in_order(known)
-                graphs = [graph._recoded(column, joined[names]) for graph in graphs]
+                codes = [getattr(graph._recoded(column, joined[names]), column) for graph in graphs]
+                counts = (getattr(graph, f"num_{_COLUMNS[column]['owner']}s") for graph in graphs)
+                pairs = zip(codes, counts, strict=True)
+                joined[column] = torch.cat(
+                    [torch.full([n], -1) if c is None else c.cpu() for c, n in pairs]
+                )
         for name in _COLUMNS.keys() - joined.keys():
             parts = [getattr(graph, name) for graph in graphs]
             if len({None if part is None else part.shape[1:] for part in parts}) > 1:

@@ -49,8 +49,13 @@ class NodeHead(nn.Sequential):
 
     def forward(self, embedding: Embedding | Tensor, known: Tensor | None = None) -> Tensor:
         x = embedding if isinstance(embedding, Tensor) else embedding.x.flatten(1)
-        out = self[1](x, self[0])
+        layers = [layer for name, layer in self.named_children() if name != "known"]
+        is_ours = list(map(type, layers)) == [Dropout, Linear]  # which take one pass together
+        out = layers[1](x, layers[0]) if is_ours else nn.Sequential(*layers)(x)
         return out if known is None else out + self.known(known)
+
+    def __getitem__(self, index: int | slice) -> nn.Module:  # type: ignore[override]
+        return nn.Sequential(*self)[index]
 
 
 class _Pooling(nn.Module):
@@ -76,12 +81,14 @@ class _Pooling(nn.Module):
         plain = graph.member_mean(embedding.x.flatten(1))
         size = graph.hyperedge_size.clamp(min=1).to(mean.dtype)
         sizes = torch.stack([size.log(), 2 / size, (size == 2).to(size.dtype)], dim=1)
-        pooled = self.from_members(torch.cat([mean, spread, plain, sizes], dim=1))
+        pooled = self.from_members(
+            torch.cat([mean, spread, plain, sizes], dim=1).to(embedding.x.dtype)
+        )
         if graph is embedding.graph and embedding.hyperedges is not None:
             pooled = pooled + embedding.hyperedges.flatten(1)
         if self.from_features and graph.hyperedge_features is not None:
-            pooled = pooled + self.from_features(graph.hyperedge_features.to(mean.dtype))
-        return pooled, gaps
+            pooled = pooled + self.from_features(graph.hyperedge_features.to(pooled.dtype))
+        return pooled, gaps.to(embedding.x.dtype)
 
 
 def _last(dims: Dims) -> nn.Module:

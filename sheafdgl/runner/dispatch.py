@@ -39,7 +39,9 @@ class Dispatcher(Generic[Ticket, Answer]):
     ) -> None:
         """Without workers, it is done at once."""
         if self.pool:
-            order = Order(self._setup, portable(config, self._workspace.code), work)
+            order = Order(
+                self._setup, portable(config, self._workspace.code, exclude_defaults=True), work
+            )
             future = self.pool.submit(order)
         else:
             future = Future()

@@ -10,7 +10,7 @@ from sheafdgl.registry.config import Config
 from sheafdgl.runner.planning import portable
 from sheafdgl.runner.provenance import Code, fingerprint, hash_file, library_versions
 
-Recipe = dict[str, Any]
+Ingredients = dict[str, Any]
 
 RELEASE = "0.1.0"  # whose numbers this code repeats, as tests/promises checks
 _RELEASED_CORE = "35e8be709e50d824d8864f517bc8917b3bec265e31d43e07ea70df1fff4a5430"
@@ -52,7 +52,7 @@ def short_hash(value: Any) -> str:
     return fingerprint(value)[:20]
 
 
-def recipe(config: Config, code: Code) -> Recipe | None:
+def recipe(config: Config, code: Code) -> Ingredients | None:
     """All that decides a run's numbers, but for its seed and data. None if that cannot be known.
 
     Settings and options at their defaults are left out, so that a new one changes no key.
@@ -77,7 +77,7 @@ def recipe(config: Config, code: Code) -> Recipe | None:
     }
 
 
-def as_released(recipe: Recipe, config: Config, code: Code) -> Recipe:
+def as_released(recipe: Ingredients, config: Config, code: Code) -> Ingredients:
     """As the first release wrote it. If it needs anything newer, it matches nothing stored."""
     settings, hashes = _RELEASED_DEFAULTS | recipe["settings"], dict(recipe["code"])
     settings |= {

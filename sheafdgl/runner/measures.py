@@ -3,9 +3,11 @@
 import math
 from dataclasses import dataclass
 
+from sheafdgl.tasks.metrics import METRICS
+
 _TITLES = {"macro-f1": "macro-F1", "auroc": "AUROC", "mae": "MAE", "rmse": "RMSE", "r2": "R²"}
 _RANGES = {"mae": (0, math.inf), "rmse": (0, math.inf), "r2": (-math.inf, 1)}
-_RANGES |= dict.fromkeys(["accuracy", "macro-f1", "auroc", "average-precision"], (0, 1))
+_RANGES |= {name: (0, 1) for name, metric in METRICS.items() if metric.is_share}
 
 
 @dataclass(frozen=True)

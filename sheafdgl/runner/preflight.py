@@ -6,6 +6,7 @@ import torch
 
 from sheafdgl.errors import ConfigError, DataError, SheafError
 from sheafdgl.model import SheafModel
+from sheafdgl.nn.memberships import Memberships
 from sheafdgl.registry.config import Config
 from sheafdgl.runner.provenance import fingerprint
 from sheafdgl.runner.runner import Runner, split_checksum
@@ -19,7 +20,7 @@ class Facts:
     checksums: tuple[str, str]  # of the dataset, and of the split
     nodes: int
     incidences: int
-    widths: tuple[int, int, int]  # the features, the classes, and the hyperedges' features
+    widths: tuple[int, int, int, Memberships]  # a model's arguments, from `in_features` on
     is_collection: bool
 
 
@@ -62,6 +63,11 @@ class Preflight:
             (data.checksum(), split_checksum(split)),
             data.graph.num_nodes,
             data.graph.num_incidences,
-            (data.num_features, data.num_classes, data.num_hyperedge_features),
+            (
+                data.num_features,
+                data.num_classes,
+                data.num_hyperedge_features,
+                Memberships.of(data.graph),
+            ),
             data.level == "hypergraph",
         )

@@ -59,6 +59,7 @@ class Runner:
     debug: bool = False
     make_module: MakeModule | None = None  # takes the place of their models
 
+    @torch.inference_mode(False)
     def load(self, config: Config, k: int) -> tuple[Dataset, Split]:
         """The data and the split of run k."""
         if self.data is not None:

@@ -30,7 +30,7 @@ class Entry:
     """An experiment, and its runs so far by their number."""
 
     planned: Planned
-    recipes: list[keys.Recipe]  # ours, then the release's; none if its runs cannot be stored
+    recipes: list[keys.Ingredients]  # ours, then the release's; none if its runs cannot be stored
     runs: dict[int, Run] = field(default_factory=dict)
 
     @property
@@ -203,7 +203,10 @@ class Study:
 
     def _result(self, entry: Entry) -> Result:
         planned = entry.planned
-        named: dict[str, Any] = vars(planned) | {"config": planned.settings}
+        config = planned.settings
+        if scored := [run for run in entry.runs.values() if run.metrics]:
+            config["select_by"] = scored[0].selected_by  # it may have followed from the data
+        named: dict[str, Any] = vars(planned) | {"config": config}
         result = Result(
             **named,
             runs=[entry.runs[k] for k in range(planned.config.runs)],

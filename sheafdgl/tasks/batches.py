@@ -50,7 +50,8 @@ class Batch:
         """All of the model's rows, and not only `rows`."""
         device, half = self.features.device.type, precision == "bfloat16"
         with torch.autocast(device, torch.bfloat16) if half else nullcontext():
-            return model(self.graph, self.features, **self.extras).float()
+            outputs = model(self.graph, self.features, **self.extras)
+        return outputs.to(torch.promote_types(outputs.dtype, torch.float32))
 
     def has_inputs_of(self, other: "Batch") -> bool:
         return all(getattr(self, k) is getattr(other, k) for k in ("graph", "features", "extras"))
@@ -77,7 +78,7 @@ class Batches:
         home = torch.device("cpu") if self.size else device
         self.graph, self.features = graph.to(home), features.to(home)
         self.labels = None if labels is None else labels.to(home)
-        self.extras = {} if known is None else {"known": known.to(home)}
+        self.extras = {} if known is None or not known.shape[1] else {"known": known.to(home)}
 
     def over(self, items: Tensor, shuffle: bool = False, team: Team = ALONE) -> Iterator[Batch]:
         """Without `shuffle`, the same items always give the same batches, and a team's members

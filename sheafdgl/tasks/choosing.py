@@ -35,7 +35,7 @@ def choose_task(recipe: Recipe, catalog: Catalog, data: Dataset) -> Task:
 
 def choose_metric(recipe: Recipe, task: Task) -> Metric:
     known = {metric.name: metric for metric in (*task.metrics, LOSS)}
-    if recipe.task is None and recipe.select_by == "accuracy":  # the default, made before the task
+    if recipe.task is None and "select_by" not in recipe.model_fields_set:
         return task.metrics[0]
     check_known(recipe.select_by, known, "select_by =")
     return known[recipe.select_by]

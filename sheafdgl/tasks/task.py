@@ -126,7 +126,8 @@ class Task:
         self, data: Dataset, split: Split, settings: Recipe, seed: int, device: torch.device
     ) -> Deal:
         """A function that deals a part into batches on `device`, anew for each epoch."""
-        graph = self.graph(data, split) if settings.use_roles else data.graph.without_roles()
+        graph = self.graph(data, split)
+        graph = graph if settings.use_roles else graph.without_roles()
         knows = settings.known_labels and "known_labels" in self.settings
         known = self.known(graph, data, split.train) if knows else None
         features = self.features(data, graph, settings)

@@ -1,13 +1,17 @@
 """The model of one run: ours, sized for its first batch, or anyone's."""
 
+import inspect
 from collections.abc import Callable
 from copy import copy
 from typing import Any
+from weakref import WeakSet
 
+import torch
 from torch import Tensor, nn
 
-from sheafdgl.data.dataset import Dataset
+from sheafdgl.data.dataset import Dataset, count_of
 from sheafdgl.errors import ConfigError
+from sheafdgl.hypergraph import Hypergraph
 from sheafdgl.model import SheafModel
 from sheafdgl.nn.memberships import Memberships
 from sheafdgl.plugin_system.catalog import Catalog
@@ -35,27 +39,41 @@ def sheaf_model(
 
 
 class OwnModule(nn.Module):
-    """A user's module, made for the dataset with the features that it will really get."""
+    """A user's module, made for the dataset as the task lets it be seen."""
 
     def __init__(self, make: MakeModule, data: Dataset, outputs: int, batch: Batch) -> None:
         super().__init__()
-        if data.features is None:
-            data = copy(data)
-            data.features = batch.features.new_zeros(()).expand(
-                data.graph.num_nodes, batch.features.shape[1]
-            )
-        self.module, self.outputs = make(data), outputs
+        seen, nodes = copy(data), data.graph.num_nodes
+        if batch.graph.num_nodes == nodes:
+            seen.graph, seen.features = batch.graph.to("cpu"), batch.features.cpu()
+        elif data.features is None:  # only their width can be known ahead of the batches
+            seen.features = torch.full((), torch.nan).expand(nodes, batch.features.shape[1])
+        self.module, self.outputs, self.level = make(seen), outputs, data.level
         if not isinstance(self.module, nn.Module) or not list(self.module.parameters()):
             raise ConfigError(
                 f"The function must return a torch.nn.Module with parameters, not {self.module!r}."
             )
+        if self.module in _trained:
+            raise ConfigError("The function must make a new module each time, as runs are apart.")
+        _trained.add(self.module)
+        try:
+            inspect.signature(self.module.forward).bind(batch.graph, batch.features, **batch.extras)
+        except TypeError as error:
+            call = ", ".join(["graph", "features", *(f"{name}=" for name in batch.extras)])
+            raise ConfigError(f"The module's forward must take ({call}): {error}.") from None
         self.units: nn.Module = nn.Identity()
 
-    def forward(self, *inputs: Any, **extras: Any) -> Tensor:
-        out = self.module(*inputs, **extras)
+    def forward(self, graph: Hypergraph, features: Tensor, **extras: Any) -> Tensor:
+        out, asked = self.module(graph, features, **extras), extras.get("candidates")
+        shape = [
+            count_of(graph, self.level) if asked is None else asked.num_hyperedges,
+            self.outputs,
+        ]
         if isinstance(out, Tensor) and out.ndim == self.outputs == 1:
             out = out.unsqueeze(1)
-        if not isinstance(out, Tensor) or out.shape[1:] != (self.outputs,):
-            got = list(out.shape) if isinstance(out, Tensor) else type(out).__name__
-            raise ConfigError(f"The module must return [targets, {self.outputs}], not {got}.")
+        if (got := list(out.shape) if isinstance(out, Tensor) else type(out).__name__) != shape:
+            raise ConfigError(f"The module must return {shape}, a row for each target, not {got}.")
         return self.units(out)
+
+
+_trained: WeakSet[nn.Module] = WeakSet()

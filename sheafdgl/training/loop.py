@@ -76,7 +76,10 @@ class Trained:
     ) -> tuple[float, dict[str, float]]:
         """The loss on a part, and what `Task.score` gives there."""
         batches = (batch for batch in self.deal(part) if batch.weight)
-        mine = [(self._calm(batch)[batch.rows].cpu(), batch.labels.cpu()) for batch in batches]
+        mine = [
+            (self._without_dropout(batch)[batch.rows].cpu(), batch.labels.cpu())
+            for batch in batches
+        ]
         outputs, labels = map(torch.cat, zip(*chain(*team.current.get().gather(mine)), strict=True))
         if not outputs.isfinite().all():
             raise TrainingError(f"The {_NAMES[part]} loss became NaN")
@@ -84,7 +87,7 @@ class Trained:
         return loss, scores | ({LOSS.name: loss} if self.selected_by is LOSS else {})
 
     @torch.no_grad()
-    def _calm(self, batch: Batch) -> Tensor:
+    def _without_dropout(self, batch: Batch) -> Tensor:
         """The outputs without dropout. Until the next step, the same inputs are not run again."""
         if self._latest is None or not batch.has_inputs_of(self._latest[0]):
             with devices.explain_out_of_memory(batch.features.device):
@@ -98,15 +101,15 @@ class Trained:
         optimizer = make_optimizer(self.model, recipe)
         schedule = make_schedule(optimizer, recipe)
         average = WeightAverage(self.model, recipe.weight_averaging)
-        pull = recipe.consistency if "consistency" in self.task.settings else 0
+        strength = recipe.consistency if "consistency" in self.task.settings else 0
 
         def consistency(batch: Batch, weight: float) -> Callable[[Tensor], Tensor]:
             with average.applied():
-                guesses = self._calm(batch)
+                guesses = self._without_dropout(batch)
             return lambda outputs: weight * self.task.disagreement(outputs, guesses)
 
         for number in range(1, recipe.epochs + 1):
-            weight = pull * min(1, 2 * (number - 1) / recipe.epochs)  # early guesses are poor
+            weight = strength * min(1, 2 * (number - 1) / recipe.epochs)  # early guesses are poor
             total, count = 0.0, 0
             for batch in self.deal("train"):
                 extra = consistency(batch, weight) if weight else None

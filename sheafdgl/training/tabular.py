@@ -78,7 +78,8 @@ def _targets(data: Dataset, items: Tensor, train: Tensor) -> np.ndarray:
 
 def _columns(recipe: Recipe, task: Task, data: Dataset, split: Split, seed: int) -> Matrix:
     """What a network would be given, and counts for each role, averaged up to the task's level."""
-    graph = task.graph(data, split) if recipe.use_roles else data.graph.without_roles()
+    graph = task.graph(data, split)
+    graph = graph if recipe.use_roles else graph.without_roles()
     nodes = graph.num_nodes
     counts = Neighbours.of(graph).sizes(np.arange(nodes), np.ones(nodes, bool))
     blocks = [_matrix(task.features(data, graph, recipe)), counts]

@@ -100,7 +100,7 @@ class Search:
             [] if method.sampler == "tpe" and method.pruning else [method.sampler, method.pruning]
         )
 
-        def path(recipes: list[keys.Recipe | None]) -> Path:
+        def path(recipes: list[keys.Ingredients | None]) -> Path:
             checksums = [found and found.checksums for found in facts]
             unique = None if all(recipes) else time.time_ns()  # then it cannot resume
             identity = [self._seeds, self.tuning.space, recipes, checksums, unique, *unusual]

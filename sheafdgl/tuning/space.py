@@ -18,6 +18,7 @@ from optuna.distributions import (
 from sheafdgl import limits
 from sheafdgl.errors import ConfigError, PluginError, SheafWarning, suggest
 from sheafdgl.plugin_system.catalog import Catalog
+from sheafdgl.recipe import SOME_TASKS
 from sheafdgl.registry import grids
 from sheafdgl.registry.config import NEED_NETWORK, PLUGIN_KEYS, Config
 from sheafdgl.registry.experiment import Experiment
@@ -25,7 +26,7 @@ from sheafdgl.registry.resolve import NEED_HYPERGRAPH, resolve
 from sheafdgl.registry.spaces import Range, Space
 
 _DECIDING = (*PLUGIN_KEYS, "batch_size")  # these decide which other settings apply
-_NEED_LEARNT_MAPS = ("maps", "stalk", "hyperedge_features", "sheaf_per_layer")
+_SHEAFIFY = ("maps", "stalk", "hyperedge_features", "sheaf_per_layer")
 
 
 @dataclass(frozen=True)
@@ -67,8 +68,10 @@ class SearchSpace:
         if option and top in PLUGIN_KEYS:
             choice = getattr(config, top)
             return choice is not None and option in choice.options
-        if key in _NEED_LEARNT_MAPS:  # or else the search would sheafify a classical twin
+        if key in _SHEAFIFY:  # or else the search would sheafify a classical twin
             return config.hyperedge_features is not None
+        if key in SOME_TASKS and config.task:
+            return key in self.catalog.get("task", config.task.name).declares("settings", ())
         if key in NEED_HYPERGRAPH:
             backbone = self.catalog.get("backbone", config.backbone.name).load()
             return getattr(backbone, "uses_hypergraph", True)

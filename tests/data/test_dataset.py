@@ -61,3 +61,28 @@ def test_a_random_split_deals_the_labelled_nodes_by_the_seed_alone():
     torch.manual_seed(99)
     assert torch.equal(sd.random_split(labels, seed=3).train, split.train)
     assert not torch.equal(sd.random_split(labels, seed=4).train, split.train)
+
+
+@pytest.mark.parametrize("objective", ["classification", "regression", "multilabel"])
+def test_without_labels_none_is_known(objective):
+    assert not sd.Dataset(GRAPH, None, objective=objective).labelled.any()
+
+
+def test_each_hypergraph_of_a_collection_needs_its_own_rows():
+    graphs = [sd.Hypergraph.from_hyperedges([range(n)]) for n in (4, 2)]
+    with pytest.raises(sd.DataError, match=r"\[4, any\], got \[2, 1\]"):
+        sd.Dataset(graphs, [torch.ones(2, 1), torch.ones(4, 1)], [0, 1], level="hypergraph")
+
+
+def test_a_batchs_boundaries_count_only_where_they_matter():
+    pair = sd.Hypergraph.from_hyperedges([[0, 1]])
+    graphs = sd.Hypergraph.batch([pair, pair]), sd.Hypergraph.from_hyperedges([[0, 1], [2, 3]])
+    for features, count in ((torch.eye(4), 1), (None, 2)):
+        assert len({sd.Dataset(g, features, [0, 1, 0, 1]).checksum() for g in graphs}) == count
+
+
+def test_data_made_in_inference_mode_trains():
+    with torch.inference_mode():
+        graph = sd.Hypergraph.from_hyperedges([range(8)])
+        data = sd.Dataset(graph, torch.randn(8, 2), torch.arange(8) % 2)
+        assert sd.run("sheaf-hypergnn", dataset=data, runs=1, epochs=1).finished

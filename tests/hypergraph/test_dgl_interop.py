@@ -94,3 +94,10 @@ def test_whatever_takes_a_hypergraph_takes_a_heterograph():
 def test_the_example_learns_from_the_relations():
     example = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "dgl_model.py"))
     assert example["main"]() > 0.9
+
+
+def test_labels_of_incidences_follow_the_edges():
+    g = dgl.heterograph({IN: ([2, 0, 1], [1, 0, 0])})
+    assert sd.Dataset(g, None, [2, 0, 1], level="incidence").labels.tolist() == [0, 1, 2]
+    both = sd.Dataset([g, g], None, [2, 0, 1, 5, 3, 4], level="incidence")
+    assert both.labels.tolist() == [0, 1, 2, 3, 4, 5]

@@ -156,3 +156,17 @@ def test_results_never_mix_old_and_new_weights():
     assert degrees() == [1, 2, 2]
     graph.hyperedge_weight.mul_(3)
     assert degrees() == [3, 6, 6]
+
+
+def test_roles_and_features_may_be_nested_like_the_members():
+    nested = {"roles": [["b", "a"], ["a"]], "incidence_features": [[1, 2], [3]]}
+    graph = Hypergraph.from_hyperedges([[1, 0], [1]], **nested)
+    assert (graph.role.tolist(), graph.incidence_features.flatten().tolist()) == (
+        [0, 1, 0],
+        [2, 1, 3],
+    )
+
+
+def test_a_batch_fills_in_missing_roles():
+    parts = [Hypergraph.from_directed([[0]], [[1]]), Hypergraph.from_hyperedges([[0]])]
+    assert Hypergraph.batch(parts).role.tolist() == [0, 1, -1]

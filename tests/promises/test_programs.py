@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+import torch
 
 import sheafdgl as sd
 from sheafdgl.plugin_system.catalog import Catalog
@@ -118,3 +119,13 @@ def test_the_released_example_plugin_learns(name, monkeypatch):
         epochs=30,
     )
     assert result.test_accuracy.mean > 0.75
+
+
+def test_the_readout_is_a_sequence_that_can_be_replaced():
+    data, model = sd.load_dataset("karate"), sd.build_model("sheaf-hypergnn", 34, 2).eval()
+    inputs = data.graph, data.features
+    assert torch.equal(model.readout[1:](model.embed(*inputs)), model(*inputs))
+    model.readout[1] = torch.nn.Linear(64, 5)
+    assert model(*inputs).shape == (34, 5)
+    model.readout = torch.nn.Linear(64, 3)
+    assert model(*inputs).shape == (34, 3)

@@ -36,7 +36,8 @@ def test_so_they_do_for_a_dataset_plugin_in_the_command_line(cli):
     )
     (result,) = json.loads(done.stdout)
     assert result["metrics"].keys() == {"rmse", "mae", "r2"}
-    assert result["runs"][0]["selected_by"] == "rmse"
+    assert result["runs"][0]["selected_by"] == result["config"]["select_by"] == "rmse"
+    assert cli("run", "mlp", "--set", "dataset=sizes", "--set", "select_by=accuracy").exit_code == 2
 
 
 @pytest.mark.parametrize(
@@ -97,6 +98,9 @@ class Smoothed(nn.Module):
         return x + graph.mean(graph.spread(graph.member_mean(x)), per="node")
 
 
+SAME = Smoothed(KARATE)
+
+
 def test_anyones_module_is_trained_and_never_reused():
     result = sd.run(Smoothed, dataset="karate", runs=3, epochs=30, lr=0.1, out="out")
     assert result.test_accuracy.mean > 0.8
@@ -116,17 +120,19 @@ def test_anyones_module_gets_structural_features_and_scaled_targets():
     [
         (nn.Linear(34, 2), {}, "Each run needs a new model"),
         (Smoothed, {"layers": 3}, "layers is for sheafdgl's models"),
+        (lambda data: nn.Linear(34, 2), {}, r"must take \(graph, features\)"),
+        (lambda data: SAME, {"runs": 2}, "a new module each time"),
         (lambda data: "text", {}, "must return a torch.nn.Module"),
         (
             lambda data: Smoothed(sd.Dataset(data.graph, data.features, range(34))),
             {},
-            r"\[targets, 2\]",
+            r"must return \[34, 2\]",
         ),
     ],
 )
 def test_a_wrong_module(make, settings, message):
     with pytest.raises(sd.ConfigError, match=message):
-        sd.run(make, dataset="karate", **QUICK, **settings)
+        sd.run(make, dataset="karate", **QUICK | settings)
 
 
 def test_the_tensorboard_example_gets_every_epoch():

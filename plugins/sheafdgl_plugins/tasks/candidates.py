@@ -4,6 +4,9 @@ Passing messages tells that two nodes are alike, but not whether they have met, 
 learns its few positives by heart. So the head also gets plain counts and cosines.
 """
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 import torch
 from scipy import sparse
@@ -31,17 +34,34 @@ class CandidateHead(nn.Module):
             nn.BatchNorm1d(width), sd.nn.MLP(width, dims.outputs, 3, hidden=64, dropout=0.1)
         )
 
-    def forward(
-        self, embedding: sd.nn.Embedding, candidates: sd.Hypergraph | None = None
-    ) -> Tensor:
+    def forward(self, embedding: sd.nn.Embedding, candidates: Any = None) -> Tensor:
         graph = embedding.graph
-        asked = graph if candidates is None else candidates
+        asked = graph if candidates is None else _checked(candidates, graph)
         meetings = torch.from_numpy(_meetings(graph.to("cpu"), asked.to("cpu"))).to(asked.device)
         each = torch.cat([meetings, _cosines(graph, asked, embedding.features)], dim=1)
         size = asked.hyperedge_size.unsqueeze(1)
         columns = [asked.mean(each), asked.max(each), -asked.max(-each), size.log1p(), size == 2]
         plain = self.plain(torch.cat(columns, dim=1).to(next(self.parameters()).dtype))
         return plain + self.learnt(embedding, candidates=asked)
+
+
+def _checked(candidates: Any, graph: sd.Hypergraph) -> sd.Hypergraph:
+    """A hypergraph, a heterograph or lists of nodes, as sets of `graph`'s nodes."""
+    if hasattr(candidates, "ntypes"):
+        candidates = sd.Hypergraph.from_dgl(candidates)
+    elif not isinstance(candidates, sd.Hypergraph):
+        candidates = sd.Hypergraph.from_hyperedges(candidates)
+    if candidates.num_nodes != graph.num_nodes:
+        ends = candidates.node, candidates.hyperedge
+        candidates = sd.Hypergraph.from_incidences(
+            *ends, graph.num_nodes, candidates.num_hyperedges
+        )
+    if graph.hyperedge_features is not None:  # those of a set that may not exist are unknown
+        shape = candidates.num_hyperedges, graph.hyperedge_features.shape[1]
+        candidates = replace(
+            candidates, hyperedge_features=candidates.hyperedge_weight.new_zeros(shape)
+        )
+    return candidates.to(graph.device)
 
 
 def _meetings(graph: sd.Hypergraph, candidates: sd.Hypergraph) -> np.ndarray:

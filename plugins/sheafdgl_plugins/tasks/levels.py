@@ -37,13 +37,13 @@ class Incidence(Level):
     level = "incidence"
 
     def graph(self, data: sd.Dataset, split: sd.Split) -> sd.Hypergraph:
-        """Roles that are the labels under other names are hidden."""
+        """Roles from which the labels follow are hidden."""
         if data.graph.role is None:
             return data.graph
         role = data.graph.role.cpu()[split.train]
         label = data.labels[split.train].unique(dim=0, return_inverse=True)[1]
         pairs = torch.stack([role, label]).unique(dim=1).shape[1]
-        if not 1 < pairs == len(role.unique()) == len(label.unique()):
+        if not (len(label.unique()) > 1 and pairs == len(role.unique()) <= len(role) // 2):
             return data.graph
         sd.warn("Each incidence's role gives its label away, so the model does not see the roles.")
         return replace(data.graph, role=None, role_names=None)

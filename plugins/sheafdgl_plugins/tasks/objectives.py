@@ -40,9 +40,10 @@ class Classification(Objective):
         def weighted(outputs: Tensor, labels: Tensor) -> Tensor:
             balanced = 1 / functional.pad(counts, (0, outputs.shape[1] - len(counts))).clamp(min=1)
             weight = _weights(settings.class_weight, balanced).to(outputs)
-            return functional.cross_entropy(
-                outputs, labels, weight, label_smoothing=settings.label_smoothing
+            total = functional.cross_entropy(
+                outputs, labels, weight, reduction="sum", label_smoothing=settings.label_smoothing
             )
+            return total / weight[labels].sum().clamp(min=1e-12)  # a batch may weigh nothing
 
         return weighted
 
@@ -91,6 +92,9 @@ class Regression(Objective):
     objective = "regression"
     metrics = tuple(map(sd.METRICS.__getitem__, ("rmse", "mae", "r2")))
 
+    def predict(self, outputs: Tensor) -> Tensor:
+        return outputs.double()
+
     def units(self, outputs: int, labels: Tensor | None) -> "Units":
         return Units(torch.zeros(1, outputs) if labels is None else self.columns(labels, outputs))
 
@@ -105,8 +109,8 @@ class Units(nn.Module):
     def __init__(self, labels: Tensor) -> None:
         super().__init__()
         spread, mean = torch.std_mean(labels.double(), dim=0, correction=0)
-        self.mean = nn.Buffer(mean.float())
-        self.scale = nn.Buffer(spread.masked_fill(spread == 0, 1).float())
+        self.mean = nn.Buffer(mean.to(labels.dtype))
+        self.scale = nn.Buffer(spread.masked_fill(spread == 0, 1).to(labels.dtype))
 
     def forward(self, outputs: Tensor) -> Tensor:
         return outputs.to(self.scale.dtype) * self.scale + self.mean

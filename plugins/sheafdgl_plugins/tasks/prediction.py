@@ -94,8 +94,9 @@ class HyperedgePrediction(sd.Task):
         order = torch.tensor(list(dict.fromkeys(first + drawn)), dtype=torch.long)
         cuts = [int(share * len(members) + 1e-6) for share in (train, train + valid)]
         training, *held_out = order.tensor_split(cuts)
-        is_set = torch.tensor([len(nodes) > 1 for nodes in members], dtype=torch.bool)
-        return sd.Split(training, *(part[is_set[part]] for part in held_out))
+        seen = {members[e] for e in training.tolist()}  # a copy of one of these is not missing
+        is_new = [len(nodes) > 1 and nodes not in seen for nodes in members]
+        return sd.Split(training, *(part[torch.tensor(is_new).bool()[part]] for part in held_out))
 
     def batches(
         self, data: sd.Dataset, split: sd.Split, settings: Any, seed: int, device: torch.device

@@ -140,10 +140,12 @@ def test_a_collection_comes_in_shuffled_batches_of_whole_hypergraphs():
     torch.testing.assert_close(first[0].outputs(run.model)[first[0].rows], expected)
 
 
-def test_a_memberships_label_is_never_its_own_role():
+@pytest.mark.parametrize("roles", [3, 6])
+def test_a_memberships_label_is_never_its_own_role(roles):
     graph, x, _ = world("incidence")
-    labels = torch.randint(3, (graph.num_incidences,))
-    graph = sd.Hypergraph.from_incidences(graph.node, graph.hyperedge, roles=(labels + 1) % 3)
+    role = torch.randint(roles, (graph.num_incidences,))
+    labels = (role + 1) % 3
+    graph = sd.Hypergraph.from_incidences(graph.node, graph.hyperedge, roles=role)
     with pytest.warns(sd.SheafWarning, match="role gives its label away"):
         run = trained(sd.Dataset(graph, x, labels, level="incidence"))
     assert run.evaluate("test")[1]["accuracy"] < 0.45
@@ -170,3 +172,23 @@ def test_without_features_it_learns_communities_and_shapes():
     shapes = [sd.Hypergraph.from_hyperedges(shape) for shape in (star, path)] * 20
     data = sd.Dataset(shapes, None, [0, 1] * 20, level="hypergraph")
     assert trained(data, epochs=20).evaluate("test")[1]["accuracy"] == 1
+
+
+def test_large_labels_that_lie_close_together_are_told_apart():
+    graph, x, signal = world("node")
+    data = sd.Dataset(graph, x, 1.7e9 + 10 * signal[:, 0].double(), objective="regression")
+    assert trained(data).evaluate("test")[1]["r2"] > 0.6
+
+
+def test_a_model_with_known_labels_asks_for_them():
+    data = dataset("hyperedge", "classification")
+    with pytest.raises(sd.InvalidValueError, match="known="):
+        trained(data, epochs=1, known_labels=True).model(data.graph, data.features)
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_a_model_in_bfloat16(level):
+    graph, x, _ = world(level)
+    model = sd.build_model("sheaf-hypergnn", 2, 2, task=f"{level}-classification").eval()
+    expected = model(graph, x)
+    torch.testing.assert_close(model.bfloat16()(graph, x).float(), expected, atol=0.05, rtol=0.05)

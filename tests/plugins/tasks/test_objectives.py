@@ -59,3 +59,11 @@ def test_the_counted_metrics_agree_with_the_librarys():
     for labels, guess in ((classes, scores.argmax(1)), (tags, scores >= 0.5)):
         expected = metrics.f1_score(labels, guess, average="macro", zero_division=0)
         assert sd.METRICS["macro-f1"].compute(labels, scores) == pytest.approx(expected)
+
+
+def test_a_batch_of_weightless_classes_has_no_loss():
+    settings = TrainingSettings(class_weight=[0.0, 1.0])
+    assert (
+        sd.create("task", "node-classification").loss(CLASSES, settings)(LOGITS[:3], CLASSES[:3])
+        == 0
+    )

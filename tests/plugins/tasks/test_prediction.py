@@ -106,3 +106,30 @@ def test_it_finds_missing_groups():
     assert scores["auroc"] == pytest.approx(
         np.mean([scores[f"auroc-{name}"] for name in ("sns", "mns", "cns", "mix")])
     )
+
+
+def test_a_copy_of_a_training_hyperedge_is_never_held_out():
+    groups = GROUPS + GROUPS[:100]
+    split, _ = dealer(sd.Dataset(sd.Hypergraph.from_hyperedges(groups), None))
+    held_out = {groups[e] for e in torch.cat([split.valid, split.test])}
+    assert len(held_out) > 40
+    assert not held_out & {groups[e] for e in split.train}
+
+
+def test_random_hyperedges_are_not_told_from_random_sets():
+    graph = sd.Hypergraph.from_hyperedges([torch.randperm(150)[:3] for _ in range(600)], 150)
+    data = sd.Dataset(graph, torch.randn(150, 4))
+    run = trained(data, dealer(data)[0], task="hyperedge-prediction", epochs=8)
+    assert run.evaluate("test")[1]["auroc-sns"] < 0.6
+
+
+def test_candidates_in_any_form():
+    graph = sd.Hypergraph.from_hyperedges([[0, 1, 2], [2, 3]], 5, None, [[1.0], [2.0]])
+    settings = {"hyperedge_in_features": 1, "hyperedge_features": "given"}
+    model = sd.build_model("sheaf-hypergnn", 5, 1, task="hyperedge-prediction", **settings).eval()
+    asked = [[0, 1], [1, 3]]
+    forms = asked, *(sd.Hypergraph.from_hyperedges(asked, nodes) for nodes in (None, 5))
+    first, *others = (model(graph, torch.eye(5), candidates=form) for form in forms)
+    assert all(map(first.equal, others))
+    with pytest.raises(sd.DataError, match="member 7"):
+        model(graph, torch.eye(5), candidates=[[0, 7]])
