@@ -139,12 +139,26 @@ class IncidenceHead(_Pooling):
         return self.last(self.from_self(z) + graph.spread(fellows))
 
 
+class _Standardized(nn.Module):
+    """Batch normalisation, which uses its running figures for a batch too small to give any."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.mean, self.variance = nn.Buffer(torch.zeros(width)), nn.Buffer(torch.ones(width))
+
+    def forward(self, x: Tensor) -> Tensor:
+        measures = self.training and len(x) >= 8
+        return nn.functional.batch_norm(x, self.mean, self.variance, training=measures, eps=1e-3)
+
+
 class HypergraphHead(_Pooling):
     """From the mean and the largest of each channel over the nodes and the hyperedges."""
 
     def __init__(self, dims: Dims) -> None:
         super().__init__(dims)
-        self.combine, self.last = Linear(4 * dims.hidden + 2, dims.hidden), _last(dims)
+        width = 4 * dims.hidden + 2  # means differ little between hypergraphs, so they are scaled
+        self.combine = nn.Sequential(_Standardized(width), Linear(width, dims.hidden))
+        self.last = _last(dims)
 
     def forward(self, embedding: Embedding) -> Tensor:
         graph, columns = embedding.graph, []

@@ -1,6 +1,7 @@
 """Where a label sits, and what the known labels tell there. Each level takes every objective."""
 
 from dataclasses import replace
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -9,6 +10,9 @@ import sheafdgl as sd
 from sheafdgl_plugins.tasks.objectives import Objective
 
 PRIOR_WEIGHT = 0.5  # the overall mean counts as this many known labels
+FOLDS, ROUNDS = 10, 8  # of spreading labels to nearby hyperedges
+RESTART = 0.3  # the share of its own label that a known hyperedge takes back in each round
+NEARBY_WEIGHT = 20  # a neighbourhood that is all known counts as this many labels
 
 
 class Level(Objective):
@@ -28,9 +32,10 @@ class Hyperedge(Level):
 
     def known(self, graph: sd.Hypergraph, data: sd.Dataset, train: Tensor) -> Tensor:
         at = torch.isin(graph.hyperedge, train).nonzero().flatten()
-        return _elsewhere(
-            graph, at, self.columns(data.labels[graph.hyperedge[at]], data.num_classes)
-        )
+        columns = partial(self.columns, count=data.num_classes)
+        elsewhere = _elsewhere(graph, at, columns(data.labels[graph.hyperedge[at]]))
+        nearby = _nearby(graph, train, columns(data.labels[train]))
+        return torch.cat([elsewhere, graph.spread(nearby)], dim=1)
 
 
 class Incidence(Level):
@@ -58,18 +63,49 @@ class Hypergraph(Level):
 
 
 def _elsewhere(graph: sd.Hypergraph, at: Tensor, columns: Tensor) -> Tensor:
-    """[I,2C+2]: what is known of each incidence's node in its *other* hyperedges.
+    """[I,K]: what the labels at the incidences `at` say of each node's *other* hyperedges."""
+    rows = _counted(columns, at, graph.num_incidences).double()
+    pair = (graph.hyperedge * graph.num_nodes + graph.node).unique(return_inverse=True)[1]
+    here = torch.zeros_like(rows).index_add(0, pair, rows)[pair]  # a node may have two roles here
+    return _summary(graph.spread(graph.sum(rows, "node"), "node") - here, columns)
 
-    `columns` [n,C] are the labels at the incidences `at`. The answer has their mean, shrunk towards
-    the overall one, both less that and as a logarithm of the ratio; and how many there are.
+
+def _nearby(graph: sd.Hypergraph, train: Tensor, columns: Tensor) -> Tensor:
+    """[E,K]: what reaches each hyperedge when the labels of `train` spread through shared members.
+
+    A label would come back to its own hyperedge, so each fold of `train` hears only the others.
+    """
+
+    def reaching(rows: Tensor) -> Tensor:
+        state, restart = rows, RESTART * rows[:, -1:]
+        for _ in range(ROUNDS):
+            heard = graph.member_mean(graph.mean(graph.spread(state), "node"))
+            state = heard.lerp(rows, restart)
+        return heard
+
+    rows = _counted(columns, train, graph.num_hyperedges)
+    sums = reaching(rows)
+    for fold in (train[k::FOLDS] for k in range(FOLDS)):
+        sums[fold] = reaching(rows.index_fill(0, fold, 0))[fold]
+    return _summary(NEARBY_WEIGHT * sums, columns)
+
+
+def _counted(columns: Tensor, at: Tensor, length: int) -> Tensor:
+    """[length,C+1]: the known labels [n,C] and a one in the rows `at`, and zeros elsewhere."""
+    rows = columns.new_zeros(length, columns.shape[1] + 1)
+    rows[at] = torch.nn.functional.pad(columns, (0, 1), value=1)
+    return rows
+
+
+def _summary(sums: Tensor, columns: Tensor) -> Tensor:
+    """Of sums of `_counted` rows: their mean, shrunk towards that of all the known labels.
+
+    The columns are its distance from that, for shares the logarithm of its ratio to that, and the
+    count.
     """
     is_share = bool(((columns == 0) | (columns == 1)).all())
     spread, overall = torch.std_mean(columns.double(), dim=0, correction=0)
-    rows = torch.zeros(graph.num_incidences, columns.shape[1] + 1, dtype=torch.float64)
-    rows[at] = torch.cat([columns, torch.ones(len(at), 1)], dim=1).double()
-    pair = (graph.hyperedge * graph.num_nodes + graph.node).unique(return_inverse=True)[1]
-    here = torch.zeros_like(rows).index_add(0, pair, rows)[pair]  # a node may have two roles here
-    total, count = (graph.spread(graph.sum(rows, "node"), "node") - here).tensor_split([-1], dim=1)
+    total, count = sums.tensor_split([-1], dim=1)
     mean = (total + PRIOR_WEIGHT * overall) / (count + PRIOR_WEIGHT)
     ratio = [(mean.clamp(min=1e-9) / overall.clamp(min=1e-9)).log()] if is_share else []
     shift = (mean - overall) / spread.clamp(min=1e-9)
