@@ -18,7 +18,7 @@ def rhg_10(seed: int, data_dir: Path | None) -> sd.Dataset:
 
 
 def imdb_dir_form(seed: int, data_dir: Path | None) -> sd.Dataset:
-    """1,869 hypergraphs of directors who worked together, in 3 forms of film."""
+    """1,869 hypergraphs from the film database IMDB, in 3 classes."""
     return _load("imdb-dir-form", seed, data_dir)
 
 

@@ -52,11 +52,11 @@ def _load(
 
 
 def _lines(path: Path, is_keyed: bool) -> tuple[dict[str, int], list[int], np.ndarray]:
-    """Each key's line, how many numbers each line has, and all of them. Keys are quoted."""
+    """Each key's line, how many numbers each line has, and all of the numbers."""
     lines = path.read_text("utf-8").splitlines()
-    keys = map(str, range(len(lines)))
+    keys = [str(number) for number in range(len(lines))]
     if is_keyed:
-        keys = [line.partition("\t")[0].strip("'") for line in lines]  # type: ignore[assignment]
+        keys = [line.partition("\t")[0].strip("'") for line in lines]
         lines = [line.partition("\t")[2] for line in lines]
     numbers = np.array("\t".join(lines).split("\t"), dtype=np.int64)
     return {key: k for k, key in enumerate(keys)}, [line.count("\t") + 1 for line in lines], numbers

@@ -8,7 +8,7 @@ from sheafdgl_plugins.datasets.sources import published
 
 
 def mag_10(seed: int, data_dir: Path | None) -> sd.Dataset:
-    """51,889 sets of authors, by which of 10 conferences they published at most."""
+    """51,889 sets of authors, each labelled with one of 10 conferences."""
     with published("mag-10", data_dir) as (path,):
         lines = map(str.split, path.read_text("utf-8").splitlines())  # as in "4,8,15 2"
         teams, venues = zip(*lines, strict=True)

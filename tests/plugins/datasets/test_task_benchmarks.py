@@ -10,6 +10,9 @@ import pytest
 import torch
 
 import sheafdgl as sd
+from sheafdgl.plugin_system.catalog import Catalog
+from sheafdgl.registry.registry import bundled
+from sheafdgl.registry.resolve import resolve
 from sheafdgl_plugins.datasets.sources import SOURCES
 
 COUNTS = {  # nodes, hyperedges, incidences, features, classes
@@ -159,3 +162,15 @@ def test_a_file_that_was_cut_off_is_named(name, data_dir):
     damaged.write_bytes(damaged.read_bytes()[:3000])
     with pytest.raises(sd.DataError, match=f"data/{name}.*will be downloaded"):
         sd.load_dataset(name, data_dir="data")
+
+
+@pytest.mark.parametrize("name", list(COUNTS)[4:])
+def test_the_registrys_twins_differ_in_their_sheaf_alone(name):
+    model = "unigcnii" if name == "ntu2012" else "hypergnn"
+    twin, sheaf = (
+        resolve(bundled().one(f"{name}/{m}"), Catalog()) for m in (model, f"sheaf-{model}")
+    )
+    own = {"model", "maps", "hyperedge_features", "stalk", "channels"}
+    assert twin.model_dump(exclude=own) == sheaf.model_dump(exclude=own)
+    assert (twin.dataset.name, twin.maps.name, sheaf.maps.name) == (name, "trivial", "diagonal")
+    assert twin.channels == sheaf.stalk * sheaf.channels
