@@ -1,40 +1,36 @@
-"""Build every Triton program for an A100 and an H100, which needs no GPU."""
+"""Build every Triton program for an A100 and an H100, which needs no GPU.
+
+Only the driver is a stand-in, so Triton binds and specialises the arguments as in a launch.
+"""
+
+from types import SimpleNamespace
 
 import torch
 import triton
 from triton.backends.compiler import GPUTarget
-from triton.compiler import ASTSource
 
 from sheafdgl.kernels.gpu import kernels
 from tests.kernels.dense_matrices import pattern_of
 
-POINTERS = {torch.float32: "*fp32", torch.float64: "*fp64", torch.int64: "*i64"}
 
-
-def build(program, grid, *arguments, num_warps, **tile):
-    values = dict(zip(program.arg_names, arguments, strict=False)) | tile
-    fixed = {
-        p.name: values[p.name] for p in program.params if p.is_constexpr or values[p.name] is None
-    }
-    signature = {
-        name: "constexpr"
-        if name in fixed
-        else POINTERS.get(getattr(values[name], "dtype", 0), "i32")
-        for name in program.arg_names
-    }
+def build(program, grid, *arguments, **tile):
     for capability in (80, 90):
-        target = GPUTarget("cuda", capability, 32)
-        built = triton.compile(
-            ASTSource(program, signature, fixed), target, {"num_warps": num_warps}
+        driver = SimpleNamespace(
+            get_current_device=lambda device=capability: device,
+            get_current_stream=lambda device: 0,
+            get_current_target=lambda arch=capability: GPUTarget("cuda", arch, 32),
         )
-        has_atomics = "atom." in built.asm["ptx"]
-        print(program.__name__, capability, built.asm["cubin"][1:4].decode(), has_atomics)
+        triton.runtime.driver.set_active(driver)
+        built = program.warmup(*arguments, grid=grid, **tile)
+        kind, has_atomics = built.asm["cubin"][1:4].decode(), "atom." in built.asm["ptx"]
+        print(program.__name__, built.metadata.target.arch, kind, has_atomics)
+    return built
 
 
 if __name__ == "__main__":
     kernels._launch = build
     pattern, x = pattern_of([[0, 1], [1]], 2), torch.ones(2, 4, 16)
-    kernels.multiply(pattern, torch.ones(3, 4).double(), x.double())
+    kernels.multiply(pattern, torch.ones(3, 1).double(), torch.ones(2, 1, 1).double())
     kernels.multiply_and_outer(pattern, torch.ones(3, 2, 2, 2), x, x, (torch.ones(2, 2, 2, 2), x))
     kernels.distance(pattern, torch.ones(3, 4), x, x)
     kernels.partners(pattern, torch.ones(3, 4), x, 128)
