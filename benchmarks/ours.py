@@ -1,35 +1,13 @@
-"""Time one of our models, as a user's own loop would call it. `speed.py` runs this."""
+"""Time our models, as a user's own loop would call them. `speed.py` runs this."""
 
 import json
 import sys
 from collections.abc import Callable
 from typing import Any
 
-import torch
 from timing import median_seconds, resident_bytes, training_step
-from torch.utils._python_dispatch import TorchDispatchMode
 
 import sheafdgl as sd
-
-
-class Products(TorchDispatchMode):
-    """Notes the dense matrix products of a step, to time them alone."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.operands: list[tuple[torch.Tensor, ...]] = []
-
-    def __torch_dispatch__(
-        self, function: Any, types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
-        if function.overloadpacket in (torch.ops.aten.mm, torch.ops.aten.addmm):
-            left, right = (operand.detach() for operand in args[-2:])
-            self.operands.append((left, right, torch.zeros(len(left), right.shape[1])))
-        return function(*args, **(kwargs or {}))
-
-    def repeat(self) -> None:
-        for left, right, out in self.operands:
-            torch.mm(left, right, out=out)
 
 
 def make_step(dataset: dict[str, Any], settings: dict[str, Any]) -> Callable[[], None]:
@@ -38,17 +16,12 @@ def make_step(dataset: dict[str, Any], settings: dict[str, Any]) -> Callable[[],
     return training_step(model, lambda: model(data.graph, data.features), data.labels)
 
 
-def main(dataset: dict[str, Any], settings: dict[str, Any], products: bool) -> None:
-    make_step({"name": "karate"}, settings)()  # so that `growth` leaves the libraries out
-    before = resident_bytes(peak=False)
-    step = make_step(dataset, settings)
-    measured = {"seconds": median_seconds(step), "bytes": resident_bytes()}
-    measured["growth"] = measured["bytes"] - before
-    if products:
-        with Products() as noted:
-            step()
-        measured["products"] = median_seconds(noted.repeat)
-    print(json.dumps(measured))
+def main(dataset: dict[str, Any], models: list[dict[str, Any]]) -> None:
+    for settings in models:
+        make_step({"name": "karate"}, settings)()  # so that `growth` leaves the libraries out
+        before = resident_bytes(peak=False)
+        seconds, peak = median_seconds(make_step(dataset, settings)), resident_bytes()
+        print(json.dumps({"seconds": seconds, "bytes": peak, "growth": peak - before}))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Time one model of dhg-bench 0.1.2. `speed.py` runs this in the peer's own environment."""
+"""Time models of dhg-bench 0.1.2. `speed.py` runs this in the peer's own environment."""
 
 import importlib
 import importlib.util
@@ -60,6 +60,7 @@ MODELS = {
     "alldeepsets": ("allset", "SetGNN", ALLSET | {"PMA": False}),
     "allsettransformer": ("allset", "SetGNN", ALLSET | {"PMA": True}),
     "hypernd": ("hypernd", "HyperND", HYPERND),
+    "hypernd-hidden": ("hypernd", "HyperND", HYPERND | {"MLP_num_layers": 2}),
 }
 
 
@@ -72,7 +73,7 @@ def load(module: str) -> ModuleType:
     return importlib.import_module(f"dhgbench.lib_models.HNN.{module}")
 
 
-def main(file: str, name: str, channels: str) -> None:
+def measure(file: str, channels: str, name: str) -> None:
     from torch_geometric.data import Data
 
     arrays = {key: torch.from_numpy(value) for key, value in np.load(file).items()}
@@ -106,4 +107,5 @@ def main(file: str, name: str, channels: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    for name in sys.argv[3:]:
+        measure(*sys.argv[1:3], name)

@@ -37,9 +37,9 @@ def median_seconds(step: Callable[[], object], seconds: float = 1.5) -> float:
         return times
 
     (first,) = repeat(0, 1)  # it compiles, converts and sorts
-    if first > 30:
-        return statistics.median(repeat(0, 2))
-    repeat(seconds / 3, 0 if first > 10 else 1)
+    if first > 20:  # too slow for a median, so the better of two
+        return min(first, *repeat(0, 1))
+    repeat(seconds / 3, 0)
     return statistics.median(repeat(seconds, 3))
 
 

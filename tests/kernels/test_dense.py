@@ -26,6 +26,7 @@ def test_dropout_is_unbiased_and_independent(rate, fused):
 def test_linear(rows, inner, out, strip, rate, monkeypatch):
     monkeypatch.setattr(dense_kernels, "STRIP_BYTES", strip)
     monkeypatch.setattr(dense, "_LARGE", 0)
+    monkeypatch.setattr(dense_kernels, "UNCACHED", 0)
     x, weight, bias = random(rows, 2, inner), random(inner, out).T, random(out)
 
     def layer(*inputs):

@@ -14,6 +14,7 @@ from sheafdgl.kernels.cpu.threads import launch, parts_for
 
 # The bytes in each row of a product's tile. Other processors are left to torch's library.
 STRIP_BYTES = {"AVX512": 256, "AVX2": 64}.get(torch.backends.cpu.get_cpu_capability(), 0)
+UNCACHED = 2**22  # numbers
 _LARGEST_MATRIX = 2**18  # numbers. A larger one leaves the cache, and torch's product wins.
 
 
@@ -95,7 +96,9 @@ def _strips(x: Tensor, columns: int) -> tuple[int, int]:
     suits = widest and len(x) >= loops.ROWS and 0 < x.shape[1] * columns <= _LARGEST_MATRIX
     if not suits or (padding and columns > x.shape[1]):  # cutting the padding off would cost more
         return 0, 0
-    return math.gcd(columns + padding, widest), padding
+    width = math.gcd(columns + padding, widest)
+    # Narrow strips save only passes over x, which is not worth compiling for while x is cached.
+    return (width, padding) if width == widest or x.numel() >= UNCACHED else (0, 0)
 
 
 def _room(x: Tensor, parts: int, mask: Mask) -> Tensor:
