@@ -13,6 +13,7 @@ from sheafdgl.kernels import choice, fused, portable
 from sheafdgl.kernels.furthest import furthest_pairs
 from tests.kernels.dense_matrices import pattern_of, random
 
+ROOT = Path(__file__).parents[2]
 triton = pytest.importorskip("triton")
 interpreted = pytest.mark.skipif(not triton.knobs.runtime.interpret, reason="there is a GPU")
 prove = choice._proven.__wrapped__
@@ -21,8 +22,7 @@ prove = choice._proven.__wrapped__
 def test_every_program_builds_for_sm_80_and_sm_90_without_atomics(tmp_path):
     environment = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
     command = [sys.executable, "-m", "tests.kernels.compile_for_gpus"]
-    root = Path(__file__).parents[2]
-    built = subprocess.check_output(command, cwd=root, env=environment, text=True)
+    built = subprocess.check_output(command, cwd=ROOT, env=environment, text=True)
     assert set(built.splitlines()) == {
         f"{program} {capability} ELF False"
         for program in ("multiply", "distance", "partners", "reduce")
@@ -68,3 +68,13 @@ def test_no_kernel_waits_for_the_gpu():
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert blocks.grad.any()
+
+
+def test_the_kernels_tests_run_without_dgl_or_pydantic():
+    script = """
+import sys, pytest
+sys.modules.update(dict.fromkeys(["dgl", "pydantic", "click"]))
+sys.exit(pytest.main(["tests/kernels", "-k", "nan_stays and portable", "-p", "no:cacheprovider"]))
+"""
+    done = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout

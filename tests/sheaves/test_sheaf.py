@@ -58,6 +58,7 @@ def test_primitives_match_their_definitions(make_graph, full, normalization, fus
     "device", ["triton on cpu", pytest.param("auto on cuda", marks=pytest.mark.gpu)], indirect=True
 )
 def test_triton_matches_the_definitions(full, name, device):
+    pytest.importorskip("pydantic")  # `make gpu` also runs where only the kernels can
     graph = sd.Hypergraph.from_hyperedges([[0, 1, 2, 4], [], [1, 2]], weights=[0.5, 1, 2])
     maps, x = random_maps(graph, 4, full), random(5, 4, 5)
     sheaf = sd.Sheaf(graph.to(device), maps.to(device)).normalized("asym-sheaf")

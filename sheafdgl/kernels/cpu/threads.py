@@ -81,10 +81,10 @@ def launch(
     function, layout = _compiled(body, tuple(kinds), width)
     table = ctypes.create_string_buffer(layout.pack(*words))
     threads = min(parts, torch.get_num_threads())
+    _spare_forked_children()
     if threads <= 1:
         function(table)
     elif _run_team is not None:
-        _spare_forked_children()
         _run_team(function, table, torch.get_num_threads(), 0)  # resizing a team is slow
     else:
         with ThreadPoolExecutor(threads) as pool:
@@ -93,8 +93,9 @@ def launch(
 
 @cache
 def _spare_forked_children() -> None:
-    """A child has none of the team's threads, and torch too would wait for them for ever."""
-    os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
+    """A child has none of its parent's OpenMP threads, and torch too would wait for them."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
 
 
 @cache
