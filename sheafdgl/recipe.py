@@ -7,7 +7,8 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from sheafdgl.errors import ConfigError
 from sheafdgl.settings import Choice, ModelSettings, Rate, Strict
 
-SOME_TASKS = ("class_weight", "label_smoothing", "consistency", "known_labels")  # see Task.settings
+# See Task.settings.
+SOME_TASKS = ("class_weight", "label_smoothing", "consistency", "known_labels", "masked_labels")
 
 
 class Sampling(Strict):
@@ -34,6 +35,7 @@ class TrainingSettings(BatchSettings):
     class_weight: Literal["balanced"] | list[NonNegativeFloat] | None = None
     label_smoothing: Rate = 0.0
     known_labels: bool = False
+    masked_labels: Rate = 0.0  # above 0, labels are inputs too, and each step hides this share
     position_features: NonNegativeInt = 16
     lr: PositiveFloat = 0.01
     weight_decay: NonNegativeFloat = 0.0

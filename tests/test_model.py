@@ -49,7 +49,7 @@ def test_every_combination_takes_a_training_step(maps, features):
     graph, x = example()
     for laplacian, normalization in itertools.product(LAPLACIANS, slow.NORMALIZATIONS):
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".*the maps 'trivial' use no features")
+            warnings.filterwarnings("ignore", ".* use no features")
             model = build(
                 maps=maps,
                 hyperedge_features=features,
@@ -85,7 +85,7 @@ def after_one_step(**settings):
         *(
             ({"maps": name}, change)
             for name in MAPS
-            if name != "trivial"
+            if name not in ("trivial", "by-role")
             for change in (
                 {"maps.activation": "sigmoid"},
                 {"maps.activation": "none"},

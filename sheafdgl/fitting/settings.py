@@ -34,6 +34,7 @@ _ORIGIN = "fit's defaults"
 _UNUSED = {
     "runs": "fit trains one model. For another, change seed",
     "dataset": "fit reads the files that you name",
+    "masked_labels": "fit shows a network the labels through known_labels",
     "record_energy": "fit records no energies. Use sheafdgl.layer_energies on the trained network",
 }
 

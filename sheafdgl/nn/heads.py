@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from sheafdgl.errors import InvalidValueError
 from sheafdgl.hypergraph import Hypergraph
 from sheafdgl.nn.layers import MLP, Dropout, Linear
 from sheafdgl.protocols import Dims
@@ -52,6 +53,10 @@ class NodeHead(nn.Sequential):
         layers = [layer for name, layer in self.named_children() if name != "known"]
         is_ours = list(map(type, layers)) == [Dropout, Linear]  # which take one pass together
         out = layers[1](x, layers[0]) if is_ours else nn.Sequential(*layers)(x)
+        if known is None and hasattr(self, "known"):
+            raise InvalidValueError(
+                "This model was trained with known_labels. Call it with known=label_shares(…)."
+            )
         return out if known is None else out + self.known(known)
 
     def __getitem__(self, index: int | slice) -> nn.Module:  # type: ignore[override]

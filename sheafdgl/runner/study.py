@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 from sheafdgl.errors import ConfigError, SheafError
+from sheafdgl.registry.config import Config
 from sheafdgl.runner import keys
 from sheafdgl.runner.dispatch import Dispatcher
 from sheafdgl.runner.keys import Key, short_hash
@@ -116,8 +117,8 @@ class Study:
         entry = Entry(item, [recipe, keys.as_released(recipe, config, code)] if recipe else [])
         look = store and (not dry or any(store.knows(short_hash(r)) for r in entry.recipes))
         try:
-            if config.floor and self._save_models:
-                raise ConfigError(f"run saves only networks. Use fit --model {config.floor}.")
+            if self._save_models:
+                _check_can_be_saved(config)
             facts = [self._preflight.facts(config, k) if look else None for k in range(config.runs)]
             jobs = [job for k, f in enumerate(facts) if not self._reuse(job := Job(entry, k, f))]
             if jobs and jobs[0].facts and not (dry or item.is_own or config.floor):
@@ -220,3 +221,10 @@ class Study:
             path = result.save(self._store.out)
             self._workspace.say(f"{result.label}: {score}, written to {path}")
         return result
+
+
+def _check_can_be_saved(config: Config) -> None:
+    if config.floor:
+        raise ConfigError(f"run saves only networks. Use fit --model {config.floor}.")
+    if config.masked_labels:
+        raise ConfigError("Under masked_labels a model needs its run's labels, so it is not saved.")

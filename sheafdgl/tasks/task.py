@@ -37,7 +37,7 @@ class Task:
         metrics: The first is selected by, unless `select_by` names another.
         shares: Of the targets, those for training and for validation, unless `split` is set.
         settings: Those that it obeys, of the ones that only some tasks can: "class_weight",
-            "label_smoothing", "consistency" and "known_labels".
+            "label_smoothing", "consistency", "known_labels" and "masked_labels".
 
     Example:
         >>> import sheafdgl as sd

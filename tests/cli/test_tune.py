@@ -237,7 +237,7 @@ def test_the_bundled_spaces_fit_every_bundled_model():
             for space in registry.spaces
         }
         for space in ("quick", "paper"):
-            assert ("stalk" in left_out[space]) == ("sheaf-" not in name)
+            assert ("stalk" in left_out[space]) == ("sheaf-" not in name or "bipartite" in name)
         assert ("incidence_dropout" in left_out["citations"]) == (name == "mlp")
 
 

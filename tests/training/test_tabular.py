@@ -58,7 +58,7 @@ def test_logistic_finds_a_few_columns_among_many_of_noise():
 
 
 @pytest.mark.parametrize("objective", OBJECTIVES)
-@pytest.mark.parametrize("model", [*FLOORS, "sheaf-hypergnn"])
+@pytest.mark.parametrize("model", [*FLOORS, "sheaf-bipartite"])
 def test_no_validation_or_test_label_changes_a_training_loss_or_a_logit(
     model, objective, monkeypatch
 ):
@@ -71,7 +71,7 @@ def test_no_validation_or_test_label_changes_a_training_loss_or_a_logit(
     flipped = (1 - labels).index_copy(0, split.train, labels[split.train])
     unused = dict.fromkeys(["epochs", "stalk", "channels", "dropout", "lr"])
     settings = {"model": model, "known_labels": True} | (
-        unused if model in FLOORS else {"epochs": 5}
+        unused if model in FLOORS else {"epochs": 5, "masked_labels": 0.5}
     )
     runs = [trained(communities(y, objective), split, **settings) for y in (labels, flipped)]
     losses = [[epoch.train_loss for epoch in run.history] for run in runs]

@@ -13,5 +13,6 @@ def sheafdgl_backbones() -> dict[str, str]:
         "alldeepsets": f"{__name__}.alldeepsets:AllDeepSets",
         "allsettransformer": f"{__name__}.allsettransformer:AllSetTransformer",
         "hypernd": f"{__name__}.hypernd:HyperND",
+        "bipartite": f"{__name__}.bipartite:Bipartite",
         "mlp": f"{__name__}.mlp:MLP",
     }

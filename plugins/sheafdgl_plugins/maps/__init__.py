@@ -13,4 +13,5 @@ def sheafdgl_maps() -> dict[str, str]:
         "orthogonal": f"{__name__}.orthogonal:Orthogonal",
         "attention": f"{__name__}.attention:Attention",
         "directional": f"{__name__}.directional:Directional",
+        "by-role": f"{__name__}.by_role:ByRole",
     }

@@ -1,12 +1,16 @@
 """Where a label sits, and what the known labels tell there. Each level takes every objective."""
 
+from collections.abc import Callable, Iterable
+from copy import copy
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
 
 import sheafdgl as sd
+from sheafdgl_plugins.tasks.masking import masked, with_labels
 from sheafdgl_plugins.tasks.objectives import Objective
 
 PRIOR_WEIGHT = 0.5  # the overall mean counts as this many known labels
@@ -22,6 +26,20 @@ class Level(Objective):
 
 class Node(Level):
     level = "node"
+    settings = ("known_labels", "masked_labels")
+
+    def batches(
+        self, data: sd.Dataset, split: sd.Split, settings: Any, seed: int, device: torch.device
+    ) -> Callable[[Any], Iterable[sd.Batch]]:
+        if not (share := settings.masked_labels):
+            return super().batches(data, split, settings, seed, device)
+        columns = self.columns(data.labels[split.train], data.num_classes)
+        graph = data.graph if settings.use_roles else data.graph.without_roles()
+        shown = copy(data)
+        shown.features = with_labels(self.features(data, graph, settings), split.train, columns)
+        deal = super().batches(shown, split, settings, seed, device)
+        hide = partial(masked, share=share, width=columns.shape[1], known=len(columns))
+        return lambda part: map(hide, deal(part)) if part == "train" else deal(part)
 
     def known(self, graph: sd.Hypergraph, data: sd.Dataset, train: Tensor) -> Tensor:
         return sd.label_shares(graph, train, self.columns(data.labels[train], data.num_classes))

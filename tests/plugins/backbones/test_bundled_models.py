@@ -24,6 +24,7 @@ OPTIONS = {
         "restart": 0.3,
     },
     "sheaf-ed-hnn": {"restart": 0.1, "phi_layers": 2, "rho_layers": 2, "psi_layers": 2},
+    "sheaf-bipartite": {"keep_own": False},
     "sheaf-unigcnii": {"restart": 0.4, "lam": 1.5},
     "sheaf-hnhn": {"alpha": 1.0, "beta": 1.0},
     "sheaf-alldeepsets": {"mlp_layers": 1, "layer_norm": False},
@@ -75,7 +76,8 @@ def test_the_mlp_ignores_the_neighbours(graph, features):
 
 @pytest.mark.parametrize("name", TWINS)
 def test_a_twin_asks_for_each_layers_sheaf_and_learns_it(name, graph, features):
-    model = build(name, layers=3, sheaf_per_layer=True)
+    learnt = {"maps": "diagonal"} if name == "sheaf-bipartite" else {}  # its own need roles
+    model = build(name, layers=3, sheaf_per_layer=True, **learnt)
     assert [stage.depth for stage in model.trace(graph, features)] == [0, 1, 2, 3]
     model(graph, features).square().sum().backward()
     assert all(parameter.grad.any() for parameter in model.maps.parameters())
