@@ -128,7 +128,9 @@ class _Relay(Function):
         grad, back = grad.contiguous(), None if own is None else transpose(own)
         if not ctx.learns_blocks:
             return None, None, None, None, relay(pattern, outward, inward, back, grad)
-        for_own = None
+        kernels = backend(x)
+        for_inward: Tensor | None
+        for_own: Tensor | None = None
         if torch.is_grad_enabled():
             for_x = relay(pattern, outward, inward, back, grad)
             for_inward = outer(pattern, multiply(pattern, outward, grad), x, inward)
@@ -138,16 +140,12 @@ class _Relay(Function):
                 pattern, inward, outward, back, x, grad
             )
         else:
-            step = backend(x).multiply_and_outer
-            for_h, for_outward, _ = step(pattern, outward, grad, h)
             with_own = None if back is None else (back, grad)
-            for_x, for_inward, for_own = step(
+            for_h, for_outward, _ = kernels.multiply_and_outer(pattern, outward, grad, h)
+            for_x, *flipped = kernels.multiply_and_outer(
                 pattern.transposed, transpose(inward), for_h, x, with_own
             )
-            for_inward, for_own = (
-                transpose(for_inward),
-                None if for_own is None else transpose(for_own),
-            )
+            for_inward, for_own = (None if b is None else transpose(b) for b in flipped)
         if for_own is None and ctx.needs_input_grad[3]:
             for_own = outer(block_diagonal(len(x), x.device), grad, x, own)
         return None, for_inward, for_outward, for_own, for_x

@@ -80,4 +80,4 @@ def test_idle_memory_makes_way_for_blocks_of_another_size(monkeypatch):
     tensors.clear()
     assert memory.idle_bytes() == 10 * 2**20
     tensors.append(memory.empty((2**19,), torch.zeros(1)))
-    assert memory.idle_bytes() == 0
+    assert memory.idle_bytes() == 8 * 2**20

@@ -4,8 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import torch
 
-from sheafdgl.kernels import dense
+from sheafdgl.kernels import dense, fused
 from sheafdgl.kernels.cpu import dense_loops, threads
+from tests.kernels.dense_matrices import assert_same_with_gradients, multiply, pattern_of, random
 
 
 @pytest.fixture(autouse=True)
@@ -49,3 +50,17 @@ def test_compiling_is_announced_once_and_loading_is_not(monkeypatch, caplog, tmp
         for width in widths:
             threads._compiled.__wrapped__(dense_loops.relu_difference, kinds, width)
         assert caplog.text.count("Compiling kernels") == notices
+
+
+def test_a_tensor_on_another_device_is_refused():
+    with pytest.raises(ValueError, match="on cpu and on meta"):
+        dense.relu_difference(torch.ones(3), torch.ones(3, device="meta"))
+
+
+@pytest.mark.filterwarnings("ignore:Dynamo")
+def test_torch_compile_leaves_the_loops_alone():
+    pattern = pattern_of([[0, 1], [1, 2]], 3)
+    blocks, x = random(4, 2), random(5, 2, 3).permute(2, 1, 0)
+    compiled = torch.compile(fused.multiply, backend="aot_eager")
+    expected = multiply(pattern, blocks, x)
+    assert_same_with_gradients(compiled(pattern, blocks, x), expected, (blocks, x))

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import torch
 
@@ -6,7 +7,7 @@ from tests.slow import assert_same_with_gradients, random
 
 
 def test_dropout_follows_torchs_seed_and_rests_in_evaluation():
-    layer, x = sd.nn.Dropout(0.5), torch.randn(100)
+    layer, x = sd.nn.Dropout(np.float32(0.5)), torch.randn(100)
     masks = []
     for seed in (1, 1, 2):
         torch.manual_seed(seed)

@@ -27,7 +27,7 @@ class Mask(NamedTuple):
 
     @classmethod
     def of(cls, rate: float, seed: int) -> "Mask":
-        return cls(seed, int(rate * 2**32), 1 / (1 - rate))
+        return cls(seed, int(rate * 2**32), 1 / (1 - float(rate)))
 
 
 KEEP = Mask()

@@ -44,10 +44,18 @@ def _take(size: int) -> np.ndarray:
     try:
         return _idle[size].pop()  # the newest may still be in the CPU's cache
     except IndexError:
-        if idle_bytes() > MOST_STALE_BYTES:
-            release()
+        _make_room(size)
         raw = np.empty(size + _ALIGNMENT, np.uint8)  # NumPy asks for huge pages; torch does not
         return raw[-raw.ctypes.data % _ALIGNMENT :][:size]
+
+
+def _make_room(size: int) -> None:
+    """Free about as much as a new block takes, so that changing sizes do not pile up."""
+    excess = min(size, idle_bytes() - MOST_STALE_BYTES)
+    for other, blocks in _idle.copy().items():
+        count = min(len(blocks), max(0, -(-excess // other)))
+        del blocks[:count]
+        excess -= count * other
 
 
 def _keep(watcher: weakref.ref[np.ndarray]) -> None:

@@ -15,7 +15,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 import torch
@@ -24,6 +24,7 @@ from numba.core import event
 from numba.extending import register_jitable
 from torch import Tensor
 
+from sheafdgl.errors import InvalidValueError
 from sheafdgl.kernels.cpu.vectors import FASTMATH, Lowering, WideArray, intrinsic
 
 _NUMBERS: dict[Any, Any] = {
@@ -65,11 +66,17 @@ def launch(
 
     A tensor that the loop writes must be contiguous.
     """
+    if torch.compiler.is_compiling():  # a trace does not know that an address needs its tensor
+        return torch.compiler.disable(launch)(body, parts, *arguments, width=width)
     words: list[float] = [0, parts]
     kinds: list[Any] = []
     alive = []
     for argument in arguments:
         if isinstance(argument, Tensor):
+            if not argument.is_cpu:  # its address would mean nothing here
+                raise InvalidValueError(
+                    f"Got tensors on cpu and on {argument.device}. Move them to one device."
+                )
             alive.append(dense := argument.contiguous())
             shape = dense.shape
             # Numba's array: two owners, size, item size, data, shape, and strides that go unread.
@@ -78,7 +85,7 @@ def launch(
         else:
             words.append(argument)
             kinds.append(type(argument))
-    function, layout = _compiled(body, tuple(kinds), width)
+    function, layout, _ = _compiled(body, tuple(kinds), width)
     table = ctypes.create_string_buffer(layout.pack(*words))
     threads = min(parts, torch.get_num_threads())
     _spare_forked_children()
@@ -89,6 +96,7 @@ def launch(
     else:
         with ThreadPoolExecutor(threads) as pool:
             pool.map(function, [table] * threads)
+    return None
 
 
 @cache
@@ -98,11 +106,14 @@ def _spare_forked_children() -> None:
         os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
 
 
+class _Compiled(NamedTuple):
+    function: Any  # of one table: the counter, the number of parts, and the arguments
+    layout: struct.Struct  # of that table
+    owner: object  # of the machine code
+
+
 @cache
-def _compiled(
-    body: Callable[..., None], kinds: tuple[Any, ...], width: int
-) -> tuple[Any, struct.Struct]:
-    """A C function of a table of the counter, the parts and the arguments, and that layout."""
+def _compiled(body: Callable[..., None], kinds: tuple[Any, ...], width: int) -> _Compiled:
     fields = [_NUMBERS.get(kind) or WideArray(_NUMBERS[kind[0]], kind[1], width) for kind in kinds]
     codes = [{int: "q", float: "d"}.get(kind) or f"{5 + 2 * kind[1]}q" for kind in kinds]
     table = types.CPointer(types.Tuple([types.int64, types.int64, types.Tuple(fields)]))
@@ -124,13 +135,8 @@ def _compiled(
             function: Any = numba.cfunc(types.void(table), cache=True)(take_parts)
         except (RuntimeError, OSError):  # no folder can be written to
             function = numba.cfunc(types.void(table))(take_parts)
-    _kept.append(function)
-    return ctypes.CFUNCTYPE(None, ctypes.c_void_p)(function.address), struct.Struct(
-        "2q" + "".join(codes)
-    )
-
-
-_kept: list[Any] = []  # the owners of the machine code
+    entry = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(function.address)
+    return _Compiled(entry, struct.Struct("2q" + "".join(codes)), function)
 
 
 def _sources(body: Callable[..., None]) -> bytes:
