@@ -26,15 +26,13 @@ def choose_blend(problem: Problem, outputs: Outputs, targets: np.ndarray) -> Ble
     losses = np.array([link.losses(one.combine(outputs), targets) for one in singles])
     gaps = losses - losses[losses.mean(1).argmin()]
     # With few rows the weights stay near this start, which favours those not clearly worse.
-    start = np.exp(-((gaps.mean(1) / (gaps.std(1) + 1e-12)) ** 2) * len(targets) / 4)
-    blend = _calibrated(
-        link, outputs, targets, dict(zip(outputs, start / start.sum(), strict=True))
-    )
-    least = SMALLEST_SHARE * sum(blend.weights.values())
-    kept = {k: weight for k, weight in blend.weights.items() if weight >= least}
-    blend = _calibrated(
-        link, outputs, targets, {k: w / (sum(kept.values()) or 1) for k, w in kept.items()}
-    )
+    odds = np.exp(-((gaps.mean(1) / (gaps.std(1) + 1e-12)) ** 2) * len(targets) / 4) + 1e-9
+    start = dict(zip(outputs, odds / odds.sum(), strict=True))
+    blend = _calibrated(link, outputs, targets, start)
+    shares = shares_of(blend, outputs)
+    kept = [k for k, share in shares.items() if share >= SMALLEST_SHARE]
+    total = sum(start[k] for k in kept)
+    blend = _calibrated(link, outputs, targets, {k: start[k] / total for k in kept})
 
     def merit(option: Blend) -> float:
         scored = Scored.of(problem.target, targets, option.combine(outputs), option.thresholds)
@@ -48,6 +46,13 @@ def choose_blend(problem: Problem, outputs: Outputs, targets: np.ndarray) -> Ble
         for option in [blend, *(singles if problem.asked_metric else [])]
     ]
     return max(options, key=merit) if problem.asked_metric else options[0]
+
+
+def shares_of(blend: Blend, outputs: Outputs) -> dict[int, float]:
+    """Each member's part in the spread of the blend. Timid outputs get a large weight."""
+    spreads = {k: outputs[k].std(0).mean() if len(outputs[k]) else 1 for k in blend.weights}
+    parts = {k: float(weight * spreads[k]) + 1e-12 for k, weight in blend.weights.items()}
+    return {k: part / sum(parts.values()) for k, part in parts.items()}
 
 
 def _calibrated(

@@ -79,7 +79,7 @@ def _tried(search: Search, k: int) -> Tried:
         ran=bool(learnt),
         valid=valid.metric(search.problem.metric) if valid else None,
         test=test.figures() if test else None,
-        weight=search.blend.weights.get(k, 0) / (sum(search.blend.weights.values()) or 1),
+        weight=search.shares.get(k, 0.0),
         seconds=sum((one.seconds for one in learnt), 0.0),
         cut_short=any(one.cut_short for one in learnt),
     )

@@ -9,7 +9,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from sheafdgl.errors import LimitError, TrainingError, warn
-from sheafdgl.fitting.blending import choose_blend
+from sheafdgl.fitting.blending import choose_blend, shares_of
 from sheafdgl.fitting.candidates import Candidate, Learnt, Material
 from sheafdgl.fitting.holdout import Parts
 from sheafdgl.fitting.problem import Problem
@@ -73,6 +73,10 @@ class Search:
         return self.choose(self.rivals, self.rounds)
 
     @cached_property
+    def shares(self) -> dict[int, float]:
+        return shares_of(self.blend, self.rounds[0].valid)
+
+    @cached_property
     def batching(self) -> Batching:
         return Batching.of(self.request.config())
 
@@ -87,6 +91,8 @@ class Search:
 
     def _round(self, parts: Parts) -> Round:
         material, graph = self._material(parts), self.problem.rows.data.graph
+        if not self.rounds:  # or on a large table, making the inputs would leave no time to learn
+            self.started = time.monotonic()
         deadline = self.started + self.request.budget * (1 if self.rounds else FIRST_SPLIT)
         waiting = list(self.rounds[0].learnt if self.rounds else range(len(self.candidates)))
         held, round_ = np.append(parts.valid, parts.test), Round(parts, {}, {}, {})
