@@ -24,6 +24,7 @@ from sheafdgl.training.floors import Examples, Linear, Trees
 from sheafdgl.training.loop import Epoch, train
 
 MOST_FOR_LINEAR = 200_000  # rows, past which it learns little more
+UNCHOSEN_PENALTY = 0.1
 FEWEST_EPOCHS = 20  # a network is not started unless there seems to be time for these
 _PER_NODE, _PER_INCIDENCE = 3e-6, 3e-7  # roughly, the seconds of an epoch on one CPU core
 
@@ -73,9 +74,12 @@ class Floor:
         train, valid = (
             self._examples(material, rows) for rows in (material.parts.train, material.valid)
         )
-        learner = FLOORS[self.name].choose(
-            material.problem.target.link, train, valid, deadline, seed
-        )
+        kind, link = FLOORS[self.name], material.problem.target.link
+        if kind is Linear and not len(material.parts.valid):  # its own rows would choose no penalty
+            zeros = np.zeros((train.inputs.shape[1] + 1, train.targets.shape[1]))
+            learner = Linear(zeros, UNCHOSEN_PENALTY).refit(link, train)
+        else:
+            learner = kind.choose(link, train, valid, deadline, seed)
         end = time.monotonic()
         return Learnt(Member(self.name, self.view, learner), end - start, end > deadline)
 

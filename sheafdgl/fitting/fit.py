@@ -7,6 +7,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from sheafdgl import io
 from sheafdgl.errors import ConfigError, suggest
 from sheafdgl.fitting.candidates import candidates_for
@@ -106,6 +108,7 @@ def fit(
     )
 
 
+@torch.inference_mode(False)
 def fit_tables(
     structure: Structure,
     reading: Mapping[str, Any],

@@ -173,6 +173,10 @@ def _read(
             table, groups, [label, *filter(None, [question.time, question.split])], reading
         )
         tables = flat.tables(table, reading, isinstance(structure, pd.DataFrame))
+        graph = tables.graph
+        for code, name in enumerate(graph.type_names or ()):
+            if not (graph.hyperedge_size[graph.hyperedge_type == code] > 1).any():
+                warn(f"{table.source}: no two rows share a value of {name!r}, so it joins none.")
         return Given.of(tables, "node", sources, bool(flat.id_column)), "node", flat
     try:
         tables = io.read(structure, **reading)

@@ -5,6 +5,7 @@ Each function gives the old row of each new one, or −1. `hyperedge` does so fo
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from torch import Tensor
 
 from sheafdgl.io import cells
@@ -13,9 +14,17 @@ from sheafdgl.saved.inputs import Prepared
 NEARLY_ALL = 0.99
 
 
+def places_among(ids: pa.Array, many: pa.Array) -> np.ndarray:
+    """Where each of some distinct ids is among `many`, or −1. Only the former are hashed."""
+    met, places = cells.positions(many, ids), np.full(len(ids), -1)
+    found = np.flatnonzero(met >= 0)[::-1]  # so that the first of two is written last
+    places[met[found]] = found
+    return places
+
+
 def by_id(old: Prepared, new: Prepared, hyperedge: np.ndarray) -> np.ndarray:
     """Ids get reused, so the two must also have the same cells, or a group in common."""
-    former = cells.positions(new.node_ids, old.node_ids)
+    former = places_among(new.node_ids, old.node_ids)
     if (former < 0).all():
         return former
     is_same = _hash_of_cells(new.own) == _hash_of_cells(old.own)[former]

@@ -9,11 +9,13 @@ import pyarrow as pa
 import torch
 from torch import Tensor
 
+from sheafdgl.errors import warn
 from sheafdgl.hypergraph import Hypergraph
-from sheafdgl.io import cells
 from sheafdgl.saved import recognition
 from sheafdgl.saved.inputs import Prepared
 from sheafdgl.saved.positions import Positions
+
+SURPRISING = 15  # known groups to expect among new rows, from which finding none is reported
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +65,8 @@ class Rows:
         A new row takes the place of its former self, whose label it keeps for the others to see.
         """
         old, graph = self.data, self.data.graph
-        met = cells.positions(new.hyperedge_ids, old.hyperedge_ids)
+        met = recognition.places_among(new.hyperedge_ids, old.hyperedge_ids)
+        _warn_of_strangers(old, new, met)
         hyperedge, fresh = _appended(met, graph.num_hyperedges)
         recognise = recognition.by_id if has_ids else recognition.by_cells
         place, added = _appended(recognise(old, new, hyperedge), graph.num_nodes)
@@ -99,12 +102,22 @@ class Rows:
 
         Ids such as 0, 1, 2 recur in unrelated hypergraphs, so most of the nodes must be recognised.
         """
-        former = cells.positions(new.node_ids, self.data.node_ids)
-        hyperedge = cells.positions(new.hyperedge_ids, self.data.hyperedge_ids)
+        former = recognition.places_among(new.node_ids, self.data.node_ids)
+        hyperedge = recognition.places_among(new.hyperedge_ids, self.data.hyperedge_ids)
         recognised = recognition.by_id(self.data, new, hyperedge) >= 0
         if 2 * recognised.sum() < (former >= 0).sum():
             former[:] = -1
         return Rows(new, np.where(former[:, None] >= 0, self.targets[former], np.float32("nan")))
+
+
+def _warn_of_strangers(old: Prepared, new: Prepared, met: np.ndarray) -> None:
+    """A spreadsheet may have respelt a whole column, as by dropping its leading zeros."""
+    for code, name in enumerate(new.graph.type_names or ()):
+        own = met[np.asarray(new.graph.hyperedge_type) == code]
+        sizes = old.graph.hyperedge_size[old.graph.hyperedge_type == code]
+        recurrence = 1 - len(sizes) / max(int(sizes.sum()), 1)  # how often a row met a known group
+        if len(own) * recurrence >= SURPRISING and (own < 0).all():
+            warn(f"The model knows none of the {len(own):,} groups in {name!r}. Are they respelt?")
 
 
 def _appended(places: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:

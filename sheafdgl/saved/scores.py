@@ -136,10 +136,9 @@ class Scored:
         if target.objective != "regression":
             points, sizes = _binned(stated, actual, np.arange(1, BINS) / BINS)
             error = float(np.average(np.abs(np.diff(points))[:, 0], weights=sizes))
-            details = {
-                "calibration_error": error,
-                "curves": {"calibration": points} | self._ranking(),
-            }
+            curve = tuple(point for point, size in zip(points, sizes, strict=True) if size >= 5)
+            curves = self._ranking() | ({"calibration": curve} if curve else {})
+            details = {"calibration_error": error, "curves": curves}
         if target.objective == "classification" and len(target.names) <= 100:
             counts = (self.truth.T.astype(float) @ self.decided).astype(int)
             details["confusion"] = tuple(map(tuple, counts.tolist()))

@@ -12,9 +12,9 @@ from scipy import sparse
 from torch import Tensor
 
 from sheafdgl.data.neighbours import Kind, Neighbours, common_kinds
-from sheafdgl.io import cells
 from sheafdgl.io.encoding import MOSTLY_ZERO, WIDE
 from sheafdgl.saved.inputs import expect_room
+from sheafdgl.saved.recognition import places_among
 from sheafdgl.saved.rows import Rows
 from sheafdgl.settings import Strict
 from sheafdgl.training.floors import Matrix
@@ -151,7 +151,7 @@ class Summaries(Strict):
         if self.scale:
             self._standardise(made)
 
-        large = cells.positions(pa.array(self.large, pa.string()), data.hyperedge_ids)
+        large = places_among(pa.array(self.large, pa.string()), data.hyperedge_ids)
         nobody = sparse.csr_array((1, len(present)), dtype="f")  # for one that is gone, at −1
         identity = sparse.vstack([neighbours.members, nobody], "csr")[large].T
         blocks = sparse.csr_matrix(identity)[wanted], made

@@ -12,7 +12,7 @@ from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 import torch
-from scipy import optimize, sparse, special
+from scipy import sparse, special
 
 Matrix: TypeAlias = np.ndarray | sparse.csr_matrix
 
@@ -73,6 +73,8 @@ class Linear:
         return best
 
     def refit(self, link: Link, train: Examples, deadline: float = math.inf) -> "Linear":
+        from scipy import optimize
+
         shape, rows = self.coefficients.shape, len(train.targets)
         shares = np.full(rows, 1 / rows) if train.weights is None else train.weights / rows
 

@@ -3,6 +3,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 import sheafdgl as sd
 from tests.fitting.clubs import NEW, OLD, fit, quiet
@@ -102,6 +103,22 @@ def test_a_new_row_that_reuses_an_id_leaves_the_old_one_in_its_groups(model):
     assert group_sizes(model, new, -1) == {
         f"club={OLD.club[0]}": (OLD.club[0] == OLD.club).sum() + 1
     }
+
+
+def test_group_columns_that_join_nothing_are_reported(model):
+    with pytest.warns(sd.SheafWarning, match="none of the .* groups in 'club'"):
+        model.predict(NEW.assign(club=NEW.club.map("{:03}".format)))
+    with pytest.warns(sd.SheafWarning, match="no two rows share a value of 'desk'"):
+        fit(OLD.assign(desk=None))
+
+
+def test_a_handful_of_labels_gives_modest_probabilities():
+    with torch.inference_mode():
+        model = fit(
+            OLD[:6].assign(side=["a", "b"] * 3, desk=0), model=None, epochs=2, groups="desk"
+        )
+    assert model.report.valid_nodes == 0
+    assert model.predict(NEW[:5].assign(club=9)).p_a.between(1e-3, 1 - 1e-3).all()
 
 
 def test_the_order_of_rows_changes_nothing(model):
