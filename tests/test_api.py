@@ -30,7 +30,7 @@ def arguments(target):
 
 
 def test_the_page_has_each_public_name_once_and_no_other():
-    listed = re.findall(r"^\.\. (?!automodule)\w+:: (\S+)", PAGE, re.MULTILINE)
+    listed = re.findall(r"^\.\. (?!automodule)\w+:: ([\w.]+)", PAGE, re.MULTILINE)
     assert sorted(listed) == sorted(PUBLIC)
 
 

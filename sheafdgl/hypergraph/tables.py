@@ -77,18 +77,22 @@ class IncidenceTables:
 
     @property
     def num_nodes(self) -> int:
+        """N"""
         return len(self.pattern.columns)
 
     @property
     def num_hyperedges(self) -> int:
+        """E"""
         return len(self.pattern.rows)
 
     @property
     def num_incidences(self) -> int:
+        """I"""
         return len(self.node)
 
     @property
     def device(self) -> torch.device:
+        """Where its tensors are."""
         return self.node.device
 
     @property
