@@ -39,13 +39,13 @@ def choose_blend(problem: Problem, outputs: Outputs, targets: np.ndarray) -> Ble
         sign = -1 if METRICS[problem.metric].lower_is_better else 1
         return sign * (scored.metric(problem.metric) or 0)
 
-    options = [
-        option.model_copy(
-            update={"thresholds": _thresholds(problem, option.combine(outputs), targets)}
-        )
-        for option in [blend, *(singles if problem.asked_metric else [])]
-    ]
-    return max(options, key=merit) if problem.asked_metric else options[0]
+    def with_thresholds(option: Blend) -> Blend:
+        thresholds = _thresholds(problem, option.combine(outputs), targets)
+        return option.model_copy(update={"thresholds": thresholds})
+
+    if not problem.asked_metric:
+        return with_thresholds(blend)
+    return max(map(with_thresholds, [blend, *singles]), key=merit)
 
 
 def shares_of(blend: Blend, outputs: Outputs) -> dict[int, float]:
@@ -59,27 +59,22 @@ def _calibrated(
     link: Link, outputs: Outputs, targets: np.ndarray, start: dict[int, float]
 ) -> Blend:
     """The weights and bias with the least loss."""
-    stack, first = (
-        np.stack([outputs[k] for k in start], -1, dtype=float),
-        np.array([*start.values()]),
-    )
+    stack = np.stack([outputs[k] for k in start], -1, dtype=float)
+    first = np.array([*start.values()])
 
     def loss_and_gradient(flat: np.ndarray) -> tuple[float, np.ndarray]:
         weights, bias = np.split(flat, [len(first)])
         blended = stack @ weights + bias
         errors = link.mean(blended) - targets
-        loss = (
-            link.losses(blended, targets).sum()
-            + (PULL * ((weights - first) ** 2).sum() + bias @ bias) / 2
-        )
+        penalty = (PULL * ((weights - first) ** 2).sum() + bias @ bias) / 2
+        loss = link.losses(blended, targets).sum() + penalty
         slopes = np.tensordot(errors, stack, 2) + PULL * (weights - first)
         return loss, np.append(slopes, errors.sum(0) + bias)
 
     width = targets.shape[1]
     bounds = [(0.0, None)] * len(first) + [(None, None)] * width
-    found = optimize.minimize(
-        loss_and_gradient, np.append(first, np.zeros(width)), jac=True, bounds=bounds
-    )
+    guess = np.append(first, np.zeros(width))
+    found = optimize.minimize(loss_and_gradient, guess, jac=True, bounds=bounds)
     weights, bias = (part.tolist() for part in np.split(found.x, [len(first)]))
     return Blend(weights=dict(zip(start, weights, strict=True)), bias=tuple(bias))
 
@@ -89,22 +84,18 @@ def _thresholds(problem: Problem, outputs: np.ndarray, targets: np.ndarray) -> T
     target = problem.target
     estimates, shares = target.estimates(outputs), targets.mean(0).astype(float)
     if target.objective == "multilabel":
-        cuts = map(_best_cut, estimates.T, targets.T)
-        return tuple(
-            cut if share <= 1 - LOPSIDED else 0.5 for cut, share in zip(cuts, shares, strict=True)
-        )
+        cuts = list(map(_best_cut, estimates.T, targets.T))
+        return tuple(np.where(shares <= 1 - LOPSIDED, cuts, 0.5).tolist())
     if problem.metric != "macro-f1" and not (problem.is_lopsided and problem.metric != "accuracy"):
         return None
     if len(shares) == 2:
         rare = int(shares.argmin())
         cut = _best_cut(estimates[:, rare], targets[:, rare])
         return (1 - cut, cut) if rare else (cut, 1 - cut)
-    options = [
-        tuple(((shares + 1 / len(targets)) ** power).tolist()) for power in np.linspace(0, 1, 5)
-    ]
-    return max(
-        options, key=lambda cuts: Scored.of(target, targets, outputs, cuts).metric("macro-f1") or 0
-    )
+    smoothed = shares + 1 / len(targets)
+    options = [tuple((smoothed**power).tolist()) for power in np.linspace(0, 1, 5)]
+    scores = [Scored.of(target, targets, outputs, cuts).metric("macro-f1") or 0 for cuts in options]
+    return options[int(np.argmax(scores))]
 
 
 def _best_cut(probabilities: np.ndarray, truth: np.ndarray) -> float:

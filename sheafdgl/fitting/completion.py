@@ -31,16 +31,12 @@ def fit_completion(
     progress: Progress,
 ) -> TrainedModel:
     """One network, under the task's own protocol. A set's own features and roles are not known."""
+    flags = vars(question) | {"group": question.groups, "model": request.floor}
     unused = [
-        key for key in ("label", "groups", "positions", "time", "split") if getattr(question, key)
+        key for key in ("label", "group", "positions", "time", "split", "model") if flags[key]
     ]
-    unused += [key for key in ("hyperedges", "role") if key in reading] + ["model"] * bool(
-        request.floor
-    )
-    if unused:
-        raise ConfigError(
-            f"That --{unused[0].replace('groups', 'group')} does not apply to {TASK}."
-        )
+    if unused := unused + [key for key in ("hyperedges", "role") if key in reading]:
+        raise ConfigError(f"That --{unused[0]} does not apply to {TASK}.")
     tables = Given.of(io.read(structure, **reading), "node", [], True).tables
     columns = learn_columns(tables, [], listed(question.ignore), reading)
     columns = columns.model_copy(update=dict.fromkeys(["hyperedges", "incidences"], io.Encoding()))
@@ -50,28 +46,24 @@ def fit_completion(
 
     metric = question.metric or "auroc"
     config = request.config(task={"name": TASK, "size_matched": True}, select_by=metric)
-    split = choose_task(config, request.catalog, data).split(
-        data, config.seed, config.split.train, config.split.valid
-    )
+    catalog, seed, shares = request.catalog, config.seed, config.split
+    split = choose_task(config, catalog, data).split(data, seed, shares.train, shares.valid)
     name, deadline = config.model or request.experiment.name, time.monotonic() + request.budget
 
     def is_late(epoch: Epoch) -> bool:
         progress.show(epoch.epoch / config.epochs, name)
         return time.monotonic() > deadline
 
-    run = train(
-        config, request.catalog, data, split, config.seed, request.device, is_late, request.debug
-    )
+    run = train(config, catalog, data, split, seed, request.device, is_late, request.debug)
     scores = run.evaluate("test")[1] if len(split.test) else {}
+    figures = Figures(auroc=scores.get("auroc"), average_precision=scores.get("average-precision"))
     report = Report(
         name=name,
         train_nodes=len(split.train),
         valid_nodes=len(split.valid),
         test_nodes=len(split.test),
         best_epoch=run.best.epoch,
-        model=Figures(auroc=scores["auroc"], average_precision=scores["average-precision"])
-        if scores
-        else None,
+        model=figures if scores else None,
         majority=Figures(auroc=0.5),
         task=TASK,
         metric=metric,

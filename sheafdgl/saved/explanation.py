@@ -110,9 +110,8 @@ def explain(model: Predictor, rows: Rows, blend: Blend, node: int, top: int) -> 
     pull[tried] = torch.tensor(hyperedges.effect.abs().to_numpy("f")) / graph.hyperedge_size[tried]
     closeness = graph.sum(graph.spread(pull * member), per="node") * (0.1 + surprise.norm(dim=1))
     closeness[node] = 0
-    near = closeness.argsort(descending=True, stable=True)[
-        : min(NEIGHBOURS, int((closeness > 0).sum()))
-    ]
+    near = closeness.argsort(descending=True, stable=True)[:NEIGHBOURS]
+    near = near[closeness[near] > 0]
     neighbours = effects([(graph.node == other) & graph.spread(member) for other in near])
     labels = target.cells(target.truth(rows.targets[near.numpy()])).astype(object)
     neighbours.insert(0, "neighbour", data.node_ids.take(near.numpy()).to_pylist())
@@ -135,9 +134,8 @@ def _strongest(table: pd.DataFrame, top: int) -> pd.DataFrame:
 
 def _surprise(rows: Rows, node: int) -> Tensor:
     """[N,C]: how the other nodes' known labels differ from the mean label."""
-    surprise = torch.from_numpy(
-        rows.targets - rows.targets[rows.known].sum(0) / max(rows.known.sum(), 1)
-    )
+    mean = rows.targets[rows.known].sum(0) / max(rows.known.sum(), 1)
+    surprise = torch.from_numpy(rows.targets - mean)
     return surprise.nan_to_num().float().index_fill(0, torch.tensor(node), 0)
 
 

@@ -104,10 +104,8 @@ class Scored:
         return cls(parts[0].target, *map(np.vstack, arrays))
 
     def metric(self, name: str, rows: np.ndarray | slice = slice(None)) -> float | None:
-        truth, scores = (
-            self.truth,
-            self.decided if name in ("accuracy", "macro-f1") else self.estimates,
-        )
+        truth = self.truth
+        scores = self.decided if name in ("accuracy", "macro-f1") else self.estimates
         if self.target.objective == "classification":
             order = self._positive_last
             truth, scores = truth[:, order].argmax(1), scores[:, order]
@@ -165,9 +163,8 @@ class Scored:
 
     def _pairs(self) -> tuple[np.ndarray, np.ndarray]:
         if self.target.objective == "classification" and self.truth.shape[1] == 2:
-            return self.estimates[:, self._positive_last][:, 1], self.truth[:, self._positive_last][
-                :, 1
-            ]
+            positive = [0, 1][self._positive_last][1]
+            return self.estimates[:, positive], self.truth[:, positive]
         return self.estimates.ravel(), self.truth.ravel()
 
     def _ranking(self) -> dict[str, Points]:
@@ -185,13 +182,9 @@ class Scored:
 def shown(metric: str, value: float | None) -> str:
     if value is None:
         return ""
-    return (
-        f"{100 * value:.1f}"
-        if METRICS[metric].is_share
-        else f"{value:.3f}"
-        if metric == "r2"
-        else f"{value:,.5g}"
-    )
+    if METRICS[metric].is_share:
+        return f"{100 * value:.1f}"
+    return format(value, ".3f" if metric == "r2" else ",.0f" if abs(value) >= 1e4 else ",.5g")
 
 
 def floor_name(objective: str) -> str:
