@@ -9,8 +9,8 @@ from typing import Any
 
 import click
 
-from sheafdgl import __version__
-from sheafdgl.errors import SheafError, SheafWarning, suggest
+from sheafdgl import __version__, errors
+from sheafdgl.errors import SheafError, SheafWarning
 
 COMMANDS = {
     "list": "listing",
@@ -38,7 +38,7 @@ class _Commands(click.Group):
         if name not in COMMANDS:
             if ctx.resilient_parsing:  # completing a word in the shell
                 return None
-            ctx.fail(f"The command {name!r} is unknown. {suggest(name, COMMANDS)}")
+            ctx.fail(f"The command {name!r} is unknown. {errors.suggest(name, COMMANDS)}")
         return importlib.import_module(f"{__name__}.{COMMANDS[name]}").command
 
     def main(self, *arguments: Any, **options: Any) -> Any:
