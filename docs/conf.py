@@ -31,7 +31,7 @@ toc_object_entries_show_parents = "hide"
 
 
 def adapt(app: Sphinx, name: str, source: list[str]) -> None:
-    """A site has no folders to link to. Its menu has the pages of the README's last section."""
+    """A site has no folders to link to. Its menu is in the order of the README's last section."""
 
     def unless_a_folder(link: re.Match[str]) -> str:
         return link[1] if ((ROOT / name).parent / link[2]).is_dir() else link[0]
@@ -39,7 +39,7 @@ def adapt(app: Sphinx, name: str, source: list[str]) -> None:
     source[0] = re.sub(r"\[([^\]]+)\]\(([^)#\s]+)\)", unless_a_folder, source[0])
     if name == root_doc:
         pages = re.findall(r"\(([\w/-]+)\.md\)", source[0].rpartition("\n## ")[2])
-        source[0] += "\n```{toctree}\n:hidden:\n" + "\n".join(pages) + "\n```\n"
+        source[0] += "\n```{toctree}\n:hidden:\n:glob:\n" + "\n".join(pages) + "\ndocs/*\n```\n"
 
 
 def setup(app: Sphinx) -> None:
