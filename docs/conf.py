@@ -39,7 +39,8 @@ def adapt(app: Sphinx, name: str, source: list[str]) -> None:
     source[0] = re.sub(r"\[([^\]]+)\]\(([^)#\s]+)\)", unless_a_folder, source[0])
     if name == root_doc:
         pages = re.findall(r"\(([\w/-]+)\.md\)", source[0].rpartition("\n## ")[2])
-        source[0] += "\n```{toctree}\n:hidden:\n:glob:\n" + "\n".join(pages) + "\ndocs/*\n```\n"
+        pages += sorted({f"docs/{page.stem}" for page in ROOT.glob("docs/*.md")} - set(pages))
+        source[0] += "\n```{toctree}\n:hidden:\n" + "\n".join(pages) + "\n```\n"
 
 
 def setup(app: Sphinx) -> None:
