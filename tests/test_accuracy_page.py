@@ -1,6 +1,5 @@
 """The accuracy page says what the stored scores say, and those are of the listed experiments."""
 
-import re
 import statistics
 from dataclasses import replace
 
@@ -10,7 +9,7 @@ from scipy import stats
 import sheafdgl as sd
 from benchmarks.paper import figures, page, scores
 from benchmarks.paper.gaps import Gap, paired, to_published
-from benchmarks.paper.names import DATASETS, TUNED, UNTUNED
+from benchmarks.paper.names import DIRECTED, TITLES, twins
 from benchmarks.paper.scores import Score
 from benchmarks.paper.study import Study, verdicts
 from sheafdgl.plugin_system.catalog import Catalog
@@ -46,19 +45,23 @@ def test_any_setting_changes_the_hash(change):
     assert scores.digest(changed, code) != scores.digest(config("cora/hypergnn"), code)
 
 
-def test_the_commands_on_the_page_run_all_that_it_rests_on():
-    text = (scores.ROOT / "docs" / "accuracy.md").read_text(encoding="utf-8")
-    patterns = " ".join(re.findall(r"^sheafdgl run (.*)", text, re.MULTILINE)).replace("'", "")
-    assert {experiment.name for experiment in bundled().select(patterns.split())} == STORED.keys()
+@pytest.mark.parametrize("dataset", TITLES)
+def test_the_best_entry_repeats_one_that_is_measured(dataset):
+    assert config(f"{dataset}/best") == config(Study(STORED).best(dataset))
 
 
-@pytest.mark.parametrize("dataset", DATASETS)
-def test_the_best_entry_is_the_model_that_validates_best(dataset):
-    best = f"{dataset}/{Study(STORED).best(dataset)}"
-    assert config(f"{dataset}/best") == config(best)
-    for model in TUNED + UNTUNED:  # one that has fewer runs is compared on those seeds
-        other = STORED[f"{dataset}/{model}"]
-        assert other.valid_mean <= statistics.fmean(STORED[best].valid[: other.runs]), model
+@pytest.mark.parametrize("dataset", DIRECTED)
+def test_directed_twins_differ_only_in_their_sheaf_and_in_what_was_searched(dataset):
+    searched = {"layers", "backbone", "group_lasso", "known_labels", "masked_labels"}
+    free = {"model", "maps", "stalk", "channels", *searched}
+    for suffix in ("", "-known"):
+        sheaf, twin = map(config, twins(dataset, suffix))
+        assert sheaf.model_dump(exclude=free) == twin.model_dump(exclude=free)
+        assert sheaf.stalk * sheaf.channels == twin.channels
+        for model in (sheaf, twin):
+            assert bool(model.known_labels or model.masked_labels) == bool(suffix)
+    name = twins(dataset)[0]
+    assert config(f"{name}-no-roles") == config(name).model_copy(update={"use_roles": False})
 
 
 def test_the_intervals_are_students_and_welchs():

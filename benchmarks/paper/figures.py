@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from benchmarks.paper import roles
 from benchmarks.paper.names import ALPHAS, at_alpha
 from benchmarks.paper.scores import ROOT, Scores
 from benchmarks.paper.study import Study
@@ -14,10 +15,9 @@ TWINS = ["sheaf-hypergnn", "hypergnn"]
 
 def images(scores: Scores) -> dict[Path, bytes]:
     figures = {"heterophily": _heterophily(scores), "depth": _depth(Study(scores))}
-    return {
-        ROOT / "docs" / "figures" / f"{name}.svg": draw(Chart(name, "", "", panels), "svg")
-        for name, panels in figures.items()
-    }
+    drawn = {name: draw(Chart(name, "", "", panels), "svg") for name, panels in figures.items()}
+    drawn["roles"] = roles.picture(scores)
+    return {ROOT / "docs" / "figures" / f"{name}.svg": image for name, image in drawn.items()}
 
 
 def _heterophily(scores: Scores) -> list[Panel]:

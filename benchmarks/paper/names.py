@@ -8,17 +8,33 @@ DATASETS = {
     "house": "House",
     "congress": "Congress",
 }
+DIRECTED = {
+    "telegram": "Telegram",
+    "chameleon": "Chameleon",
+    "email-eu": "Email-EU",
+    "email-enron": "Email-Enron",
+}
+TITLES = DATASETS | {"walmart": "Walmart"} | DIRECTED
+DRAWN = ["senate", "house", "congress", "walmart"]  # their features are made from the labels
+FLOORS = ["logistic", "boosted-trees"]
 ALPHAS = range(1, 8)
-TUNED_BACKBONES = ["hypergnn", "hypergcn", "ed-hnn"]
-OTHER_BACKBONES = ["unigcnii", "hnhn", "alldeepsets", "allsettransformer"]
+MEASURED = [
+    *(f"{dataset}/*" for dataset in DATASETS | DIRECTED),
+    "walmart/logistic*",
+    "walmart/*hypergnn*",
+    "walmart/bipartite-known",
+    "paper/*",
+]
 
 
-def with_twins(backbones: list[str]) -> list[str]:
-    return [model for name in backbones for model in (f"sheaf-{name}", name)]
+def twins(dataset: str, suffix: str = "") -> list[str]:
+    """The entries of the sheaf model that stands for a dataset, and of its classical twin."""
+    model = "bipartite" if dataset in DIRECTED else "hypergnn"
+    return [f"{dataset}/sheaf-{model}{suffix}", f"{dataset}/{model}{suffix}"]
 
 
-TUNED = [*with_twins(TUNED_BACKBONES), "mlp"]
-UNTUNED = [*with_twins(OTHER_BACKBONES), "hcha", "hypernd"]
+def floors(dataset: str, suffix: str = "") -> list[str]:
+    return [f"{dataset}/{floor}{suffix}" for floor in FLOORS]
 
 
 def cell(entry: str, base: str, *labels: str) -> str:

@@ -7,7 +7,7 @@ import jinja2
 
 from benchmarks.paper import names
 from benchmarks.paper.scores import ROOT, Scores
-from benchmarks.paper.study import Study, listing, published, verdicts
+from benchmarks.paper.study import Study, published, verdicts
 
 _HEADLINE = re.compile(r"(?<=<!-- accuracy -->\n).*(?=<!-- /accuracy -->)", re.DOTALL)
 
@@ -25,12 +25,10 @@ def texts(scores: Scores) -> dict[Path, str]:
 def _render(template: str, scores: Scores) -> str:
     def paper(name: str) -> str:
         figure = published(name)
-        return f"{100 * figure.mean:.1f}" if figure else ""
+        return f"{100 * figure.mean:.1f}" if figure else "–"
 
-    def accuracy(name: str, beside: str | None = None) -> str:
-        """With the published figure of the entry `beside`, if it has one."""
-        text = f"{scores[name].mean:.1f} ± {scores[name].std:.1f}"
-        return f"{text} ({paper(beside)})" if beside and paper(beside) else text
+    def mean(name: str) -> str:
+        return f"{scores[name].mean:.1f}" if name in scores else "–"
 
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
@@ -38,13 +36,10 @@ def _render(template: str, scores: Scores) -> str:
         keep_trailing_newline=True,
         line_statement_prefix="%",
     )
-    environment.filters["points"] = "{:.1f}".format
+    environment.filters["mean"] = mean
     return environment.get_template(template).render(
         vars(names),
-        scores=scores,
         study=Study(scores),
-        accuracy=accuracy,
         paper=paper,
-        listing=listing,
         verdicts=verdicts,
     )

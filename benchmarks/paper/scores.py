@@ -5,7 +5,7 @@ import statistics
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from benchmarks.paper.names import DATASETS
+from benchmarks.paper.names import MEASURED
 from sheafdgl import atomic
 from sheafdgl.errors import DataError, warn
 from sheafdgl.registry.config import Config
@@ -14,7 +14,7 @@ from sheafdgl.registry.registry import bundled
 from sheafdgl.registry.resolve import resolve
 from sheafdgl.reports.charts import relative_energies
 from sheafdgl.runner.loading import read_results
-from sheafdgl.runner.planning import portable
+from sheafdgl.runner.planning import Planned, portable
 from sheafdgl.runner.provenance import Code, fingerprint
 from sheafdgl.runner.results import Result
 
@@ -55,18 +55,13 @@ class Score:
     def std(self) -> float:
         return statistics.stdev(self.test)
 
-    @property
-    def valid_mean(self) -> float:
-        return statistics.fmean(self.valid)
-
 
 Scores = dict[str, Score]  # by the name of the experiment
 
 
 def listed() -> dict[str, Experiment]:
-    """The experiments that the page rests on, by name."""
-    patterns = [*(f"{dataset}/*" for dataset in DATASETS), "paper/*"]
-    return {experiment.name: experiment for experiment in bundled().select(patterns)}
+    """The experiments that the page rests on, by name. `DATASET/best` repeats one of them."""
+    return {e.name: e for e in bundled().select(MEASURED) if not e.name.endswith("/best")}
 
 
 def digest(config: Config, code: Code) -> str:
@@ -93,7 +88,7 @@ def collect(folder: Path) -> Scores:
         if result.label not in experiments:
             continue
         config = resolve(experiments[result.name], code.catalog)
-        if result.config != config.to_json():
+        if result.config != Planned(result.name, config).settings:
             warn(f"{result.name} is left out: the registry has other settings for it now.")
         elif result.failed:
             raise DataError(f"{result.name} has a failed run: {result.failed[0].error}")
