@@ -26,7 +26,7 @@ class Level(Objective):
 
 class Node(Level):
     level = "node"
-    settings = ("known_labels", "masked_labels")
+    settings: tuple[str, ...] = ("known_labels", "masked_labels")  # type: ignore[misc]
 
     def batches(
         self, data: sd.Dataset, split: sd.Split, settings: Any, seed: int, device: torch.device
