@@ -59,7 +59,7 @@ class NodeHead(nn.Sequential):
             )
         return out if known is None else out + self.known(known)
 
-    def __getitem__(self, index: int | slice) -> nn.Module:  # type: ignore[override]
+    def __getitem__(self, index: int | slice) -> nn.Module:
         return nn.Sequential(*self)[index]
 
 

@@ -40,7 +40,8 @@ def embedding(model, graph, features):
 @pytest.mark.parametrize("maps", ["diagonal", "general"])
 def test_both_states_follow_the_formula_and_reach_the_head(maps):
     graph, features = slow.awkward_graph(), slow.random(10, 5)
-    model = sd.build_model("sheaf-bipartite", 5, 3, channels=3, maps=maps).double().eval()
+    settings = {"channels": 3, "maps": maps, "task": "hyperedge-classification"}
+    model = sd.build_model("sheaf-bipartite", 5, 3, **settings).double().eval()
     start = model.encoder(features).view(10, 2, 3)
     raw = model.sheaves(graph, features)[0].maps
     x, h = by_definition(model.backbone, graph, raw.diag_embed() if raw.ndim == 2 else raw, start)
