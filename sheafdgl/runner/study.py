@@ -9,8 +9,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from sheafdgl.errors import ConfigError, SheafError
-from sheafdgl.registry.config import Config
+from sheafdgl.errors import ConfigError, SheafError, warn
 from sheafdgl.runner import keys
 from sheafdgl.runner.dispatch import Dispatcher
 from sheafdgl.runner.keys import Key, short_hash
@@ -33,6 +32,7 @@ class Entry:
     planned: Planned
     recipes: list[keys.Ingredients]  # ours, then the release's; none if its runs cannot be stored
     runs: dict[int, Run] = field(default_factory=dict)
+    saves_models: bool = False
 
     @property
     def missing(self) -> int:
@@ -117,8 +117,7 @@ class Study:
         entry = Entry(item, [recipe, keys.as_released(recipe, config, code)] if recipe else [])
         look = store and (not dry or any(store.knows(short_hash(r)) for r in entry.recipes))
         try:
-            if self._save_models:
-                _check_can_be_saved(config)
+            entry.saves_models = self._save_models and _can_be_saved(item)
             facts = [self._preflight.facts(config, k) if look else None for k in range(config.runs)]
             jobs = [job for k, f in enumerate(facts) if not self._reuse(job := Job(entry, k, f))]
             if jobs and jobs[0].facts and not (dry or item.is_own or config.floor):
@@ -161,7 +160,7 @@ class Study:
                         do = partial(
                             attempt,
                             k=job.k,
-                            save_model=self._save_models,
+                            save_model=job.entry.saves_models,
                             on_epoch=watch,
                             name=job.entry.planned.label,
                         )
@@ -180,7 +179,7 @@ class Study:
 
     def _reuse(self, job: Job) -> bool:
         for key in job.keys if not self._workspace.force else []:
-            if self._store and (run := self._store.get(key, self._save_models)):
+            if self._store and (run := self._store.get(key, job.entry.saves_models)):
                 run.release = None if key == job.keys[0] else keys.RELEASE
                 job.entry.runs[job.k] = run
                 return True
@@ -223,8 +222,7 @@ class Study:
         return result
 
 
-def _check_can_be_saved(config: Config) -> None:
-    if config.floor:
-        raise ConfigError(f"run saves only networks. Use fit --model {config.floor}.")
-    if config.masked_labels:
-        raise ConfigError("Under masked_labels a model needs its run's labels, so it is not saved.")
+def _can_be_saved(item: Planned) -> bool:
+    if is_unfit := bool(item.config.floor or item.config.masked_labels):
+        warn(f"{item.label} is not saved: run saves only networks, and none with masked_labels.")
+    return not is_unfit

@@ -16,7 +16,6 @@ from tests.promises import surface
 RELEASE = Path(__file__).parents[1] / "samples" / "release-1"
 PROMISED = json.loads((RELEASE / "surface.json").read_text())
 PROMISED["names"]["Result"][1] = "*version"  # it rises with the format; 1 is still accepted
-RETUNED = ["senate/best", "house/best", "congress/best"]  # a floor now validates best there
 
 
 def faults_of_call(old, new):
@@ -97,8 +96,6 @@ def test_every_experiment_resolves_to_its_released_settings():
     released = json.loads((RELEASE / "experiments.json").read_text())
     catalog = Catalog()
     for name, differences in released["differences"].items():
-        if name in RETUNED:
-            continue
         experiment = bundled().model(name)
         now = resolve(experiment, catalog).to_json()
         now["published"] = experiment.published and experiment.published.mean

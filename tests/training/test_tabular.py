@@ -94,7 +94,7 @@ def test_settings_that_a_floor_never_uses_are_reported_and_left_out_of_its_resul
 def test_what_needs_a_network_is_refused(tmp_path):
     with pytest.raises(sd.ConfigError, match="cannot do the task 'hyperedge-prediction'"):
         sd.run("logistic", dataset=communities(), task="hyperedge-prediction", runs=1)
-    with pytest.raises(sd.ConfigError, match="saves only networks"):
+    with pytest.warns(sd.SheafWarning, match="saves only networks"):
         sd.run("logistic", dataset="karate", out=tmp_path, save_models=True)
     with pytest.raises(sd.ConfigError, match="logistic is no network"):
         sd.build_model("logistic", 3, 2)

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import torch
 
 import sheafdgl as sd
 from sheafdgl_plugins.datasets.sources import published
@@ -46,9 +45,10 @@ def _load(
         node, hyperedge = random.permutation(len(ids))[node], np.arange(len(keys)).repeat(sizes)
         order = random.permutation(len(node))
         graph = _with_repeats(node[order], hyperedge[order])
-        labels = graph.align(torch.from_numpy(labels[order]))
         split = [part[graph.hyperedge] == number for number in range(3)]
-        return sd.Dataset(graph, None, labels, [split], classes, level="incidence")
+        return sd.Dataset(
+            graph, None, graph.align(labels[order]), [split], classes, level="incidence"
+        )
 
 
 def _lines(path: Path, is_keyed: bool) -> tuple[dict[str, int], list[int], np.ndarray]:

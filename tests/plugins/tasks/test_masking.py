@@ -31,7 +31,7 @@ def test_where_it_cannot_work_it_says_so(tmp_path):
             masked_labels=0.5,
             epochs=1,
         )
-    with pytest.raises(sd.ConfigError, match="is not saved"):
+    with pytest.warns(sd.SheafWarning, match="is not saved"):
         sd.run("hypergnn", dataset="karate", masked_labels=0.5, out=tmp_path, save_models=True)
 
 
