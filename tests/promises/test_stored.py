@@ -49,7 +49,7 @@ def test_training_repeats_the_released_numbers(written):
 @pytest.fixture
 def libraries(written, monkeypatch):
     """The versions of the libraries, which are made to seem those that the release ran on."""
-    names = provenance.library_versions().keys()
+    names = {*provenance.library_versions(), "dgl"}  # the release never ran without it
     versions = {name: written["environment"][name] for name in names} | {"sheafdgl": "9.9"}
     monkeypatch.setattr(keys, "library_versions", lambda: versions)
     return versions
