@@ -10,5 +10,5 @@ for level, objective in product(
 ):
     name = level.__name__ + objective.__name__
     settings = tuple(key for key in level.settings + objective.settings if key not in level.lacks)
-    namespace = {"__doc__": objective.__doc__, "__module__": __name__, "settings": settings}
+    namespace = {"__doc__": __doc__, "__module__": __name__, "settings": settings}
     globals()[name] = type(name, (level, objective), namespace)
