@@ -1,5 +1,17 @@
 """Sizes past which an input is refused before anything is allocated for it.
 
+An environment variable raises each:
+
+- `SHEAFDGL_MAX_NODES`, `SHEAFDGL_MAX_HYPEREDGES` and `SHEAFDGL_MAX_INCIDENCES`: 2³¹ − 1 each.
+- `SHEAFDGL_MAX_MEMORY`: the estimated bytes of a run; what the device has free.
+- `SHEAFDGL_MAX_STALK`: a stalk dimension of 64.
+- `SHEAFDGL_MAX_RUNS`: 100,000 runs in one command.
+- `SHEAFDGL_MAX_NESTING`: 100 levels in JSON or TOML.
+- `SHEAFDGL_MAX_CATEGORIES`: 10,000 in one feature column.
+- `SHEAFDGL_MAX_UNUSED`: a million ids that a file declares beyond its memberships.
+- `SHEAFDGL_MAX_MATRIX_ROWS`: 10,000 in a dense `laplacian_matrix`.
+- `SHEAFDGL_MAX_MATRIX_ENTRIES`: 200 million in a sparse one.
+
 Example:
     >>> import sheafdgl as sd
     >>> sd.limits.STALK.value, sd.limits.STALK.variable
