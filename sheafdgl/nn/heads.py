@@ -171,6 +171,7 @@ class HypergraphHead(_Pooling):
             (embedding.x.flatten(1), graph.node_batch),
             (self.pool(embedding, graph)[0].relu(), graph.hyperedge_batch),
         ):
+            rows = rows.to(torch.promote_types(rows.dtype, torch.float32))  # bfloat16 counts to 256
             blank = rows.new_zeros(graph.num_graphs, rows.shape[1])
             count = blank[:, :1].index_add(0, owner, torch.ones_like(rows[:, :1]))
             index = owner.unsqueeze(1).expand_as(rows)
@@ -180,7 +181,8 @@ class HypergraphHead(_Pooling):
                 largest,
                 count.log1p(),
             ]
-        return self.last(self.combine(torch.cat(columns, dim=1)))
+        pooled = torch.cat(columns, dim=1).to(self.from_members.weight.dtype)
+        return self.last(self.combine(pooled))
 
 
 HEADS: dict[str, Callable[[Dims], nn.Module]] = {
