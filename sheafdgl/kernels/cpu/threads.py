@@ -146,7 +146,7 @@ def _sources(body: Callable[..., None]) -> bytes:
 @cache
 def _announce() -> None:
     logging.getLogger("sheafdgl").warning(
-        "Compiling kernels for this processor and model. That takes a few seconds, once."
+        "Compiling kernels for this processor and model. That can take 15 seconds, once."
     )
 
 
