@@ -29,7 +29,7 @@ def test_every_command_has_help(cli, command):
 def test_list(cli):
     rows = [line.split() for line in cli("list", "cora/sheaf-hyper*").stdout.splitlines()]
     assert rows[1] == ["cora/sheaf-hypergnn", "sheaf-hypergnn", "cora", "81.30", "±", "1.70"]
-    assert len(rows) == 3
+    assert [row[0] for row in rows[2:]] == ["cora/sheaf-hypergcn", "cora/sheaf-hypergnn-known"]
 
 
 @pytest.mark.parametrize(
