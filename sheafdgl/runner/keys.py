@@ -12,7 +12,7 @@ from sheafdgl.runner.provenance import Code, fingerprint, hash_file, library_ver
 
 Ingredients = dict[str, Any]
 
-RELEASE = "0.1.0"  # whose numbers this code repeats, as tests/promises checks
+RELEASE = "0.1.0"  # whose steps this code repeats to rounding, as tests/promises checks
 _RELEASED_CORE = "35e8be709e50d824d8864f517bc8917b3bec265e31d43e07ea70df1fff4a5430"
 _RELEASED_PLUGINS = "f9ce9514c2af5ba8d98df55afdaa9402341275207b2285adfd7c83d56b014a71"
 _RELEASED_DEFAULTS: dict[str, Any] = {
