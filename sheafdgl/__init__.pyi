@@ -50,6 +50,9 @@ from .spectra.operators import lowest_eigenpairs as lowest_eigenpairs
 from .tasks.batches import Batch as Batch
 from .tasks.metrics import METRICS as METRICS
 from .tasks.metrics import Metric as Metric
+from .tasks.targets import Classes as Classes
+from .tasks.targets import Numbers as Numbers
+from .tasks.targets import Tags as Tags
 from .tasks.task import Task as Task
 
 __version__: str

@@ -36,6 +36,11 @@ class _ListingGroups(click.Command):
     help="A column of the one table, whose values are groups. Repeat it, or list several.",
 )
 @click.option(
+    "--hypergraph",
+    metavar="COLUMN",
+    help="A column that says which hypergraph each row belongs to. Each then has one label.",
+)
+@click.option(
     "--out",
     required=True,
     type=click.Path(path_type=Path),

@@ -11,6 +11,7 @@ import torch
 
 from sheafdgl.data.dataset import Dataset
 from sheafdgl.data.splits import Split
+from sheafdgl.errors import ConfigError
 from sheafdgl.fitting.holdout import Parts
 from sheafdgl.fitting.problem import Problem
 from sheafdgl.fitting.settings import BASELINE, FLOORS, TWIN, Request
@@ -20,7 +21,7 @@ from sheafdgl.saved.predictor import Member
 from sheafdgl.saved.summaries import Inputs, View
 from sheafdgl.tasks.batches import Batches
 from sheafdgl.training.building import sheaf_model
-from sheafdgl.training.floors import Examples, Linear, Trees
+from sheafdgl.training.floors import Examples, Linear, Link, Trees
 from sheafdgl.training.loop import Epoch, train
 
 MOST_FOR_LINEAR = 200_000  # rows, past which it learns little more
@@ -46,10 +47,10 @@ class Material:
 
     def dataset(self, view: View) -> Dataset:
         """Without the test labels."""
-        rows, seen = self.problem.rows, np.append(self.parts.train, self.parts.valid)
-        targets = np.full_like(rows.targets, np.nan)
-        targets[seen] = rows.targets[seen]
-        return self.problem.target.dataset(rows.data.graph, self.inputs.tensor(view), targets)
+        problem, seen = self.problem, np.append(self.parts.train, self.parts.valid)
+        labels = np.full_like(problem.labels, -1 if problem.labels.dtype.kind == "i" else np.nan)
+        labels[seen] = problem.labels[seen]
+        return problem.decoder.dataset(problem.rows.data.graph, self.inputs.tensor(view), labels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +65,7 @@ class Learnt:
 class Floor:
     name: str
     view: View
+    link: Link
     competes: bool = True  # or else it is only shown for comparison
 
     def least_seconds(self, material: Material) -> float:
@@ -74,7 +76,7 @@ class Floor:
         train, valid = (
             self._examples(material, rows) for rows in (material.parts.train, material.valid)
         )
-        kind, link = FLOORS[self.name], material.problem.target.link
+        kind, link = FLOORS[self.name], self.link
         if kind is Linear and not len(material.parts.valid):  # its own rows would choose no penalty
             zeros = np.zeros((train.inputs.shape[1] + 1, train.targets.shape[1]))
             learner = Linear(zeros, UNCHOSEN_PENALTY).refit(link, train)
@@ -87,7 +89,7 @@ class Floor:
         """With the penalty or the number of trees of the first split."""
         member, examples = before[0].member, self._examples(material, material.parts.train)
         assert isinstance(member.learner, Linear | Trees)
-        return replace(member, learner=member.learner.refit(material.problem.target.link, examples))
+        return replace(member, learner=member.learner.refit(self.link, examples))
 
     def _examples(self, material: Material, rows: np.ndarray) -> Examples:
         problem = material.problem
@@ -97,7 +99,7 @@ class Floor:
         if problem.is_lopsided:  # halfway to balanced
             weights = targets @ targets.mean(0).clip(1e-9) ** -0.5
             weights = weights / weights.mean()
-        return Examples(material.inputs.matrix(self.view, rows), targets, weights)
+        return Examples(material.inputs.table(self.view, rows), targets, weights)
 
 
 @dataclass(frozen=True)
@@ -115,7 +117,7 @@ class Network:
 
     def learn(self, material: Material, deadline: float, show: Show) -> Learnt:
         start, request, data = time.monotonic(), material.request, material.dataset(self.view)
-        catalog, device = request.catalog, request.device
+        catalog, device, task = request.catalog, request.device, material.problem.decoder.task
         config = self.config.model_copy(update={"known_labels": False})  # the inputs have them
         train_rows, valid_rows = map(torch.from_numpy, (material.parts.train, material.valid))
         split = Split(train_rows, valid_rows, valid_rows[:0])
@@ -123,7 +125,7 @@ class Network:
         def with_labels(data: Dataset) -> WithLabels:
             assert data.features is not None
             sample = next(Batches(data.graph, data.features, config, device).over(valid_rows))
-            network = sheaf_model(config, catalog, data, data.num_classes, sample)
+            network = sheaf_model(config, catalog, data, task.outputs(data), sample)
             return WithLabels(network, material.inputs.label_columns, config.group_lasso)
 
         def is_late(epoch: Epoch) -> bool:
@@ -156,21 +158,31 @@ def candidates_for(problem: Problem, request: Request) -> list[Candidate]:
     """
     config = request.config(problem)
     name = config.model or request.experiment.name
-    view: View = "all" if problem.columns.flat or config.known_labels else "plain"
+    link, has_own = problem.link, bool(problem.columns.nodes.width)
+    sees_labels = problem.columns.flat or config.known_labels
+    richest: View = "all" if problem.rows.data.level == "node" else "plain"
+    if config.known_labels and richest == "plain":
+        raise ConfigError(f"fit cannot show known_labels to the task {problem.task}.")
+    view = richest if sees_labels else "plain"
     named = Network(name, view, config)
     baseline = Network(BASELINE, "own", request.counterpart(BASELINE, config), request.is_search)
     if request.floor:
-        alone = [Floor(request.floor, "own", competes=False)] if problem.columns.nodes.width else []
-        return [Floor(request.floor, "all"), *alone]
+        if link is None:
+            raise ConfigError(
+                f"{request.floor} cannot learn the task {problem.task}. Choose a network, such as "
+                f"{TWIN}, or leave out --model."
+            )
+        alone = [Floor(request.floor, "own", link, competes=False)] * has_own
+        return [Floor(request.floor, richest, link), *alone]
     if not request.is_search:
         is_baseline = (config.model_settings().backbone.name, view) == (BASELINE, "plain")
         return [named] if is_baseline else [named, baseline]
-    linear = "linear" if problem.target.objective == "regression" else "logistic"
-    floors: list[Candidate] = [
-        Floor(name, "all") for name in (linear, "extra-trees", "boosted-trees")
-    ]
-    floors += [Floor("boosted-trees", "own")] if problem.columns.nodes.width else []
-    twin = Network(TWIN, "all", request.counterpart(TWIN, config))
-    if view == "all":
-        return [*floors, twin, named]
+    floors: list[Candidate] = []
+    if link:
+        kinds = problem.decoder.linear, "extra-trees", "boosted-trees"
+        floors += [Floor(kind, richest, link) for kind in kinds]
+        floors += [Floor("boosted-trees", "own", link)] * has_own
+    twin = Network(TWIN, richest, request.counterpart(TWIN, config))
+    if view == richest:
+        return [*(floors or [baseline]), twin, named]
     return [*floors, baseline, named, twin]

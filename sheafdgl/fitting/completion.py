@@ -12,7 +12,7 @@ from sheafdgl.fitting.search import Progress
 from sheafdgl.fitting.settings import Request
 from sheafdgl.io.reading import listed
 from sheafdgl.model import SheafModel
-from sheafdgl.saved.columns import Given, Structure
+from sheafdgl.saved.columns import Layout, Structure
 from sheafdgl.saved.inputs import Prepared
 from sheafdgl.saved.predictor import Member
 from sheafdgl.saved.report import Report
@@ -32,20 +32,19 @@ def fit_completion(
 ) -> TrainedModel:
     """One network, under the task's own protocol. A set's own features and roles are not known."""
     flags = vars(question) | {"group": question.groups, "model": request.floor}
-    unused = [
-        key for key in ("label", "group", "positions", "time", "split", "model") if flags[key]
-    ]
+    keys = "label", "group", "hypergraph", "positions", "time", "split", "model"
+    unused = [key for key in keys if flags[key]]
     if unused := unused + [key for key in ("hyperedges", "role") if key in reading]:
         raise ConfigError(f"That --{unused[0]} does not apply to {TASK}.")
-    tables = Given.of(io.read(structure, **reading), "node", [], True).tables
-    columns = learn_columns(tables, [], listed(question.ignore), reading)
+    given = Layout().arrange(io.read(structure, **reading), [])
+    columns = learn_columns(given.tables, Layout(), [], listed(question.ignore), reading)
     columns = columns.model_copy(update=dict.fromkeys(["hyperedges", "incidences"], io.Encoding()))
-    prepared = Prepared.of(tables, columns, None)
+    prepared = Prepared.of(given, columns, None)
     graph, own = prepared.graph.without_roles(), prepared.own
     data = Dataset(graph, own if own.shape[1] else None, [-1] * graph.num_nodes)
 
     metric = question.metric or "auroc"
-    config = request.config(task={"name": TASK, "size_matched": True}, select_by=metric)
+    config = request.config(select_by=metric)
     catalog, seed, shares = request.catalog, config.seed, config.split
     split = choose_task(config, catalog, data).split(data, seed, shares.train, shares.valid)
     name, deadline = config.model or request.experiment.name, time.monotonic() + request.budget
@@ -65,7 +64,9 @@ def fit_completion(
         best_epoch=run.best.epoch,
         model=figures if scores else None,
         majority=Figures(auroc=0.5),
+        floor="chance",
         task=TASK,
+        level="hyperedge",
         metric=metric,
     )
     assert isinstance(run.model, SheafModel)

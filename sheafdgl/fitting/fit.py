@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,10 +9,10 @@ from typing import Any
 import torch
 
 from sheafdgl import io
-from sheafdgl.errors import ConfigError, suggest
+from sheafdgl.errors import ConfigError
 from sheafdgl.fitting.candidates import candidates_for
 from sheafdgl.fitting.completion import fit_completion
-from sheafdgl.fitting.problem import TASKS, Question, read_problem
+from sheafdgl.fitting.problem import Question, read_problem
 from sheafdgl.fitting.reporting import report_of
 from sheafdgl.fitting.search import Progress, Search
 from sheafdgl.fitting.settings import Request
@@ -36,6 +35,7 @@ def fit(
     *,
     label: str | None = None,
     groups: Sequence[str] = (),
+    hypergraph: str | None = None,
     ignore: Sequence[str] = (),
     positions: bool = False,
     task: str | None = None,
@@ -61,9 +61,11 @@ def fit(
         hyperedges: A table with a row for each hyperedge.
         label: The column to predict, in any of the tables. The other columns are features.
         groups: The columns whose values are hyperedges.
+        hypergraph: A column that says which hypergraph each row belongs to. Each has one label.
         ignore: Columns that are not features.
         positions: Learn from positions in the structure, even though there are feature columns.
-        task: Such as "node-regression" or "hyperedge-prediction". By default the label decides.
+        task: Such as "node-regression", "hyperedge-prediction" or a plugin's. By default the label
+            decides.
         metric: What to choose models and thresholds by, such as "macro-f1".
         time: A column of dates or numbers. The latest rows are then held out.
         split: A column of train, valid and test, or the setting of that name.
@@ -94,9 +96,10 @@ def fit(
     return fit_tables(
         structure,
         reading | {"nodes": nodes, "hyperedges": hyperedges},
-        Question(label, groups, ignore, positions, task, metric, time, split),
+        Question(label, groups, hypergraph, ignore, positions, metric, time, split),
         Level(options, "sheafdgl.fit"),
         Progress(),
+        task=task,
         model=model,
         budget=budget,
         out=out,
@@ -116,6 +119,7 @@ def fit_tables(
     settings: Level,
     progress: Progress,
     *,
+    task: str | None,
     model: str | None,
     budget: float | None,
     out: str | PathLike[str] | None,
@@ -128,25 +132,23 @@ def fit_tables(
     """`fit`, with the options of reading and the settings apart. It checks before it reads."""
     listed = Registry.find(registry)
     catalog, chosen = listed.catalog(plugins), choose_device(device)
-    request = Request.of(model, settings, budget, listed, catalog, chosen, debug)
-    question = replace(question, task=question.task or request.experiment.last("task") or None)
-    if question.task not in (None, *TASKS, suggestion.TASK):
-        hint = suggest(question.task, [*TASKS, suggestion.TASK])
-        raise ConfigError(f"fit cannot read the task {question.task!r} from tables. {hint}")
-    if question.label is None and question.task != suggestion.TASK:
+    request = Request.of(model, task, settings, budget, listed, catalog, chosen, debug)
+    choice = request.config().task
+    completes = choice is not None and choice.name == suggestion.TASK
+    if question.label is None and not completes:
         raise ConfigError("Name the column to predict with --label.")
     if out is not None:
         check_target(Path(out), force)
     reading = {"catalog": catalog} | {key: x for key, x in reading.items() if x is not None}
-    if question.task == suggestion.TASK:
+    if completes:
         trained = fit_completion(structure, reading, question, request, progress)
     else:
-        problem = read_problem(structure, reading, question)
+        problem = read_problem(structure, reading, question, choice)
         progress.say(str(problem))
         search = Search(problem, request, candidates_for(problem, request), progress)
         fitted = search.run()
         network = first_network(fitted.members)
-        trained = TrainedModel(network, problem.target.names, report_of(search), fitted)
+        trained = TrainedModel(network, problem.decoder.target.names, report_of(search), fitted)
     if out is not None:
         trained.save(out, force)
     return trained

@@ -11,6 +11,7 @@ from sheafdgl.io.wording import first_few
 from sheafdgl.saved.predictor import Blend
 from sheafdgl.saved.report import Report, Tried
 from sheafdgl.saved.scores import Evaluation, Scored
+from sheafdgl.saved.summaries import plain_inputs
 
 Blends = list[tuple[Round, Blend]]
 
@@ -31,6 +32,7 @@ def report_of(search: Search) -> Report:
         mlp=next((c.test for c in tried if (c.name, c.view) == (BASELINE, "own")), None),
         mlp_sees_structure=not problem.rows.data.own.shape[1],
         task=problem.task,
+        level=problem.columns.level,
         metric=problem.metric,
         problem=str(problem),
         scheme=problem.holdout.scheme,
@@ -41,12 +43,14 @@ def report_of(search: Search) -> Report:
     blends = [(round_, search.choose(search.rivals, [round_])) for round_ in search.rounds]
     if not (scored := _scored(search, blends, "test")):
         return report
-    evaluation = scored.evaluation(problem.rows.targets[first.parts.train].mean(0))
+    evaluation = scored.evaluation(problem.rows.targets[first.parts.train], problem.metric)
     _warn_if_never_predicted(evaluation)
     scores = {
         "model": evaluation.model,
         "majority": evaluation.majority,
-        "standard_error": scored.standard_error(problem.metric),
+        "standard_error": evaluation.standard_errors[problem.metric],
+        "shares": evaluation.shares,
+        "floor": evaluation.floor,
         "without": dict(_without_each_group(search, blends)),
         "evaluation": evaluation,
     }
@@ -64,8 +68,8 @@ def _scored(
     for round_, blend in blends:
         if len(rows := getattr(round_.parts, part)):
             each = outputs_of(round_, blend) if outputs_of else getattr(round_, part)
-            outputs, targets = blend.combine(each), problem.rows.targets[rows]
-            pieces.append(Scored.of(problem.target, targets, outputs, blend.thresholds))
+            outputs, labels = blend.combine(each), problem.labels[rows]
+            pieces.append(Scored.of(problem.decoder, labels, outputs, blend.thresholds))
     return Scored.pooled(pieces) if pieces else None
 
 
@@ -90,12 +94,15 @@ def _without_each_group(search: Search, blends: Blends) -> Iterator[tuple[str, f
     problem, whole = search.problem, search.problem.rows.data.graph
 
     def outputs_of(round_: Round, blend: Blend) -> dict[int, np.ndarray]:
-        assert search.summaries is not None
         members, test = {k: round_.learnt[k].member for k in blend.weights}, round_.parts.test
-        sights = [s for s in problem.holdout.sights(round_.parts) if s.rows[0] in test]
-        everyone = any(member.network for member in members.values())
-        inputs = search.summaries.inputs(problem.rows.with_graph(graph), sights, everyone)
-        return {k: m.outputs(graph, inputs, test, search.batching) for k, m in members.items()}
+        rows = problem.rows.with_graph(graph)
+        if search.summaries:
+            sights = [s for s in problem.holdout.sights(round_.parts) if s.rows[0] in test]
+            everyone = any(member.network for member in members.values())
+            inputs = search.summaries.inputs(rows, sights, everyone)
+        else:
+            inputs = plain_inputs(rows.data)
+        return {k: m.outputs(inputs, test, search.batching) for k, m in members.items()}
 
     if problem.columns.flat and whole.hyperedge_type is not None:
         for code, name in enumerate(whole.type_names or ()):
@@ -105,11 +112,8 @@ def _without_each_group(search: Search, blends: Blends) -> Iterator[tuple[str, f
 
 
 def _remarks(search: Search) -> Iterator[str]:
-    problem, thresholds = search.problem, search.blend.thresholds
-    if thresholds and len(thresholds) == 2 and problem.target.objective == "classification":
-        rare = int(problem.rows.targets[problem.holdout.usable].mean(0).argmin())
-        name = problem.target.names[rare]
-        yield f"{name!r} is predicted from a probability of {thresholds[rare]:.2f} up."
+    problem = search.problem
+    yield from problem.decoder.remarks(search.blend.thresholds)
     unused = "" if problem.holdout.given is None else " but those of the split's test rows"
     yield f"The saved model learnt from every label{unused}."
 

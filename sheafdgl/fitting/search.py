@@ -85,12 +85,14 @@ class Search:
         valid = np.concatenate([round_.parts.valid for round_ in rounds])
         if not len(valid):
             safest = min(among, key=lambda k: self.candidates[k].view != "plain")
-            return Blend.of_one(safest, len(self.problem.target.names))
+            network = rounds[0].learnt[safest].member.network
+            width = network.classes if network else len(self.problem.decoder.target.names)
+            return Blend.of_one(safest, width)
         outputs = {k: np.vstack([round_.valid[k] for round_ in rounds]) for k in among}
-        return choose_blend(self.problem, outputs, self.problem.rows.targets[valid])
+        return choose_blend(self.problem, outputs, valid)
 
     def _round(self, parts: Parts) -> Round:
-        material, graph = self._material(parts), self.problem.rows.data.graph
+        material = self._material(parts)
         if not self.rounds:  # or on a large table, making the inputs would leave no time to learn
             self.started = time.monotonic()
         deadline = self.started + self.request.budget * (1 if self.rounds else FIRST_SPLIT)
@@ -100,7 +102,7 @@ class Search:
             # Each may take twice its even part of the time left, since most finish early.
             seconds = (deadline - time.monotonic()) * min(1, 2 / (len(waiting) - done))
             if learnt := self._try(self.candidates[k], material, seconds, is_first=not done):
-                outputs = learnt.member.outputs(graph, material.inputs, held, self.batching)
+                outputs = learnt.member.outputs(material.inputs, held, self.batching)
                 round_.learnt[k] = learnt
                 round_.valid[k], round_.test[k] = np.split(outputs, [len(parts.valid)])
         return round_
@@ -109,7 +111,7 @@ class Search:
         self, candidate: Candidate, material: Material, seconds: float, is_first: bool
     ) -> Learnt | None:
         """A plain network always runs, since a hypergraph with no known labels will need it."""
-        is_needed = is_first or candidate.view == "plain"
+        is_needed = is_first or (candidate.view == "plain" and bool(self.summaries))
         is_useful = candidate.competes or len(material.parts.test)
         if not is_needed and (seconds < candidate.least_seconds(material) or not is_useful):
             return None
@@ -126,11 +128,11 @@ class Search:
     def _material(self, parts: Parts) -> Material:
         rows, sights = self.problem.rows, self.problem.holdout.sights(parts)
         if all(candidate.view != "all" for candidate in self.candidates):
-            inputs = plain_inputs(rows, np.arange(len(rows.targets)))
+            inputs = plain_inputs(rows.data)
         elif self.summaries:
             inputs = self.summaries.inputs(rows, sights)
         else:
-            prior = self.problem.target.prior(rows.targets[parts.train])
+            prior = self.problem.decoder.target.prior(rows.targets[parts.train])
             unscaled = Summaries.learn(rows, parts.train, prior)
             inputs = unscaled.inputs(rows, sights)
             self.summaries = unscaled.standardising(inputs, parts.train)
@@ -156,11 +158,13 @@ class Search:
             weights = {list(members).index(k): weight for k, weight in blend.weights.items()}
             return blend.model_copy(update={"weights": weights})
 
-        keeps_rows = problem.columns.flat or any(m.view == "all" for m in members.values())
+        sees_labels = any(member.view == "all" for member in members.values())
+        keeps_rows = self.summaries and (problem.columns.flat or sees_labels)
         usable = np.where(problem.holdout.usable[:, None], rows.targets, np.float32("nan"))
         return Predictor(
             columns=problem.columns,
-            target=problem.target,
+            decoder=problem.decoder,
+            metric=problem.metric,
             members=tuple(members.values()),
             blend=renumbered(self.blend),
             batching=self.batching,

@@ -55,6 +55,7 @@ class Request:
     def of(
         cls,
         model: str | None,
+        task: str | None,
         settings: Level,
         budget: float | None,
         registry: Registry,
@@ -66,7 +67,7 @@ class Request:
         keys, floor = [key for key, _ in settings.items()], model if model in FLOORS else None
         for key in keys:
             reason = _UNUSED.get(key)
-            if floor and key not in ("seed", "split"):
+            if floor and key not in ("seed", "split", "task"):
                 reason = f"{floor} is no network"
             if reason:
                 raise ConfigError(f"{settings.origin}: {key} does not apply, since {reason}.")
@@ -74,6 +75,7 @@ class Request:
             raise ConfigError(f"The budget must be a number of seconds above 0, not {budget!r}.")
         is_search = model is None and not ARCHITECTURE & {*keys}
         experiment = registry.model(SHEAF if floor or model is None else model)
+        experiment = experiment.with_settings({"task": task} if task else {}, "--task")
         experiment = experiment.with_settings(settings.settings, settings.origin)
         experiment = experiment.with_settings(dict.fromkeys(_UNUSED), _ORIGIN)
         budget = budget or (BUDGET if is_search else math.inf)
@@ -86,17 +88,17 @@ class Request:
         first, *users = self.experiment.defaults
         defaults = first, *(Level(table, _ORIGIN) for table in ours), *users
         experiment = replace(self.experiment, defaults=defaults)
-        if problem:  # whatever the level, the labelled things are nodes by now
-            task = {"task": f"node-{problem.target.objective}"}
+        if problem:
+            task = {"task": problem.decoder.choice.model_dump()}
             experiment = experiment.with_settings(task, _ORIGIN)
-        return _with_backbone_defaults(resolve(experiment, self.catalog), experiment)
+        return _with_plugin_defaults(resolve(experiment, self.catalog), experiment)
 
     def counterpart(self, name: str, config: Config) -> Config:
         """Another bundled model, trained as `config` is."""
         keys = {*TrainingSettings.model_fields, "dropout", "input_dropout", "seed", "task"}
         shared = config.model_dump(include=keys - {"known_labels"})
         experiment = bundled().model(name).with_settings(shared, _ORIGIN)
-        return _with_backbone_defaults(resolve(experiment, self.catalog), experiment)
+        return _with_plugin_defaults(resolve(experiment, self.catalog), experiment)
 
 
 def _suited(problem: Problem) -> list[dict[str, Any]]:
@@ -106,21 +108,23 @@ def _suited(problem: Problem) -> list[dict[str, Any]]:
     traits = {
         "wide_features": own.shape[1] >= WIDE and filled >= WELL_FILLED * len(own),
         "hyperedge_features": graph.hyperedge_features is not None,
-        "rare_classes": problem.is_lopsided,
-        "regression": problem.target.objective == "regression",
+        "rare_classes": problem.is_lopsided and "class_weight" in problem.decoder.task.settings,
     }
     # The other metrics are too noisy or too slow to choose an epoch by.
     scoring = {"select_by": "accuracy" if problem.metric == "accuracy" else "loss"}
-    return [scoring, *(_DEFAULTS[name] for name, holds in traits.items() if holds)]
+    own_table = _DEFAULTS["objectives"].get(problem.decoder.target.objective, {})
+    return [scoring, own_table, *(_DEFAULTS[name] for name, holds in traits.items() if holds)]
 
 
-def _with_backbone_defaults(config: Config, experiment: Experiment) -> Config:
-    """With our options of the backbone, wherever no level sets them."""
+def _with_plugin_defaults(config: Config, experiment: Experiment) -> Config:
+    """With our options of the backbone and the task, wherever no level sets them."""
     levels = [*experiment.defaults, *experiment.levels, *experiment.overrides]
     levels += [experiment.models[config.model]] if config.model else []
-    values = (value for level in levels for key, value in level.items() if key == "backbone")
-    written = {name for value in values if isinstance(value, Mapping) for name in value}
-    backbone = config.model_settings().backbone
-    options = _DEFAULTS["backbones"].get(backbone.name, {})
-    unset = {name: value for name, value in options.items() if name not in written}
-    return config.model_copy(update={"backbone": backbone.model_copy(update=unset)})
+    for kind in ("backbone", "task"):
+        if choice := getattr(config, kind):
+            values = (value for level in levels for key, value in level.items() if key == kind)
+            written = {name for value in values if isinstance(value, Mapping) for name in value}
+            options = _DEFAULTS[kind].get(choice.name, {})
+            unset = {name: value for name, value in options.items() if name not in written}
+            config = config.model_copy(update={kind: choice.model_copy(update=unset)})
+    return config

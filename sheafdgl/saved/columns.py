@@ -1,6 +1,6 @@
 """What `fit` learnt about a user's tables, by which new ones are read in the same way."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from inspect import signature
 from os import PathLike
@@ -13,12 +13,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sheafdgl import io
+from sheafdgl.data.dataset import Level
 from sheafdgl.errors import ConfigError, DataError, warn
 from sheafdgl.hypergraph import AnyHypergraph, Hypergraph
 from sheafdgl.io.opening import Source
 from sheafdgl.io.reading import listed
+from sheafdgl.saved import collection
 from sheafdgl.saved.flat import Flat, open_flat
-from sheafdgl.saved.levels import Level, recast
+from sheafdgl.saved.levels import as_nodes, keys_at, table_at
 from sheafdgl.settings import Strict
 
 Structure: TypeAlias = "Source | AnyHypergraph | io.Tables"
@@ -26,29 +28,53 @@ Structure: TypeAlias = "Source | AnyHypergraph | io.Tables"
 
 @dataclass(frozen=True, eq=False)
 class Given:
-    """A user's tables, in which the nodes are the things to predict for."""
+    """A user's tables, and the things in them to predict for."""
 
     tables: io.Tables
-    keys: pd.DataFrame  # the ids of those things, in the user's order and type
+    level: Level  # of those things in `tables`
+    keys: pd.DataFrame  # their ids, in the user's order and type
     place: np.ndarray  # where each of them is in `tables`
     has_ids: bool
 
-    @classmethod
-    def of(cls, tables: io.Tables, level: Level, sources: list[Any], has_ids: bool) -> "Given":
+    def table_with(self, column: str) -> io.Table:
+        """With a row for each of the things."""
+        if self.level == "hypergraph":
+            return collection.one_row_each(self.tables, column)
+        return table_at(self.tables, self.level)
+
+
+class Layout(Strict):
+    """What is predicted for."""
+
+    level: Level = "node"
+    recast: bool = True  # whether those things become the nodes of another hypergraph
+    hypergraph: str | None = None  # the column that says which one a row belongs to
+    flat: Flat | None = None
+
+    def arrange(self, tables: io.Tables, sources: list[Any], has_ids: bool = True) -> Given:
         """Sorted by id: splits, samples and ties must not follow the order of the rows."""
-        tables, keys = recast(tables, level)
-        nodes, hyperedges = (
-            pc.sort_indices(pa.array(ids, pa.string())).to_numpy().astype(np.int64)
-            for ids in (tables.node_ids, tables.hyperedge_ids)
-        )
-        nodes = nodes if has_ids else np.arange(len(nodes))
+        level = "node" if self.recast else self.level
+        if self.hypergraph:
+            names, tables = collection.separated(tables, self.hypergraph)
+            keys = pd.DataFrame({level: np.array(names, object)})
+        else:
+            keys = keys_at(tables, self.level)
+            tables = as_nodes(tables, self.level) if self.recast else tables
+        nodes = _order(tables.node_ids) if has_ids else np.arange(len(tables.node_ids))
+        orders = {"node": nodes, "hyperedge": _order(tables.hyperedge_ids)}
+        tables = tables.take(*orders.values())
+        if self.hypergraph:
+            orders[level] = _order(names)
+            tables = collection.batched(tables, self.hypergraph, [names[k] for k in orders[level]])
+        elif level == "incidence":
+            keys, orders[level] = keys_at(tables, level), np.arange(len(keys))
         frames = [source for source in sources if isinstance(source, pd.DataFrame)]
         keys = pd.DataFrame({name: _typed(ids, frames) for name, ids in keys.items()})
-        return cls(tables.take(nodes, hyperedges), keys, np.argsort(nodes), has_ids)
+        return Given(tables, level, keys, np.argsort(orders[level]), has_ids)
 
 
-class Columns(Strict):
-    """The encodings are of the tables after `levels.recast`."""
+class Columns(Layout):
+    """The encodings are of the tables that `arrange` gives."""
 
     nodes: io.Encoding
     hyperedges: io.Encoding
@@ -57,8 +83,6 @@ class Columns(Strict):
     decimal: Literal[".", ","] | None  # if the user gave the mark
     weighted: bool  # whether any hyperedge had a weight other than 1
     role: str | None = None
-    level: Level = "node"
-    flat: Flat | None = None
 
     def read(self, structure: Structure, given: Mapping[str, Any], label: str | None) -> Given:
         """`given` holds keywords of `sheafdgl.io.read`, to which the fit's are added."""
@@ -74,7 +98,7 @@ class Columns(Strict):
         else:
             tables = io.read(structure, **reading)
         sources = [structure, reading.get("nodes"), reading.get("hyperedges")]
-        read = Given.of(tables, self.level, sources, has_ids)
+        read = self.arrange(tables, sources, has_ids)
         if not len(read.keys):
             raise DataError(f"{tables.nodes.source} has no {self.level}s to predict for.")
         if isinstance(structure, str | PathLike) and not (self.flat or tables.graph.num_incidences):
@@ -92,6 +116,10 @@ class Columns(Strict):
         reading = {key: value for key, value in given.items() if value is not None}
         kept = {key: value for key in ("decimal", "role") if (value := getattr(self, key))}
         return kept | reading | {"blank": (*self.blank, *listed(given.get("blank")))}
+
+
+def _order(ids: Sequence[str]) -> np.ndarray:
+    return pc.sort_indices(pa.array(ids, pa.string())).to_numpy().astype(np.int64)
 
 
 def _is_empty_file(structure: object) -> bool:

@@ -16,6 +16,7 @@ from sheafdgl.saved.inputs import Prepared
 from sheafdgl.saved.picture import draw
 from sheafdgl.saved.predictor import Blend, Predictor
 from sheafdgl.saved.rows import Rows
+from sheafdgl.tasks.targets import Thresholds
 
 SHORTLIST = 25  # how many of the node's own hyperedges are tried, and how many others
 NEIGHBOURS = 10
@@ -39,12 +40,15 @@ class Explanation:
     probability: float | None
     hyperedges: pd.DataFrame
     neighbours: pd.DataFrame = field(default_factory=pd.DataFrame)
+    level: str = "node"  # what `node` is the id of
 
     @property
     def headline(self) -> str:
-        if self.probability is None:
-            return f"Node {self.node} is predicted at {self.prediction:.6g}."
-        return f"Node {self.node} is {self.prediction}, with probability {self.probability:.3f}."
+        subject = f"{self.level.capitalize()} {self.node}"
+        if self.probability is not None:
+            return f"{subject} is {self.prediction}, with probability {self.probability:.3f}."
+        style = ".6g" if isinstance(self.prediction, float) else ""
+        return f"{subject} is predicted at {self.prediction:{style}}."
 
     def __str__(self) -> str:
         tables = (t.to_string(index=False) for t in (self.hyperedges, self.neighbours) if len(t))
@@ -64,79 +68,130 @@ class Explanation:
         return Path(path)
 
 
-def explain(model: Predictor, rows: Rows, blend: Blend, node: int, top: int) -> Explanation:
-    model, data, graph = replace(model, batching=Batching()), rows.data, rows.data.graph
-    model.check_memory(graph, blend, with_gradient=True)
-    target, wanted = model.target, np.array([node])
-    before = model.outputs(rows, wanted, blend).astype(float)
-    estimates, is_value = target.estimates(before), target.objective == "regression"
-    decided = target.decide(estimates, blend.thresholds)
-    chosen = int((decided + estimates).argmax())
+def explain(
+    model: Predictor, rows: Rows, blend: Blend, item: int, name: str, top: int
+) -> Explanation:
+    """`item` is the place of a node, or of whatever else the model predicts for."""
+    model = replace(model, batching=Batching())
+    model.check_memory(rows.data.graph, blend, with_gradient=True)
+    trial = _Trial(model, rows, blend, item)
+    hyperedges, tried = trial.hyperedges(max(top, SHORTLIST))
+    neighbours = pd.DataFrame()
+    if rows.data.level == "node":
+        neighbours = trial.neighbours(tried, hyperedges.effect.abs().to_numpy("f"))
+        neighbours = _strongest(neighbours[neighbours.moved], top)
+    hyperedges = _strongest(hyperedges[hyperedges.member | hyperedges.moved], top)
+    return Explanation(name, *trial.verdict(), hyperedges, neighbours, model.columns.level)
 
-    def effects(removals: list[Tensor]) -> pd.DataFrame:
-        graphs = (rows.with_graph(graph.with_incidences(~removed)) for removed in removals)
-        after = np.vstack([before[:0], *(model.outputs(less, wanted, blend) for less in graphs)])
-        left = target.estimates(after)
-        return pd.DataFrame(
-            {
-                "effect": estimates[0, chosen] - left[:, chosen],
-                "probability_without": np.nan if is_value else left[:, chosen],
-                "prediction_without": target.cells(target.decide(left, blend.thresholds)),
-                "moved": np.abs(after - before).max(1) > _NOISE,
-            }
+
+class _Trial:
+    """One prediction, and what becomes of it when memberships are taken away."""
+
+    def __init__(self, model: Predictor, rows: Rows, blend: Blend, item: int) -> None:
+        self.model, self.rows, self.blend, self.item = model, rows, blend, item
+        self.graph, self.target = rows.data.graph, model.decoder.target
+        self.outputs = model.outputs(rows, np.array([item]), blend)
+        self.predictions = model.decoder.predict(self.outputs)
+        self.is_probability = self.target.are_probabilities(self.predictions)
+        self.column = 0  # of the predictions: the one that is followed
+        if self.is_probability:
+            decided = self.target.encode(self.target.decide(self.predictions, blend.thresholds))
+            self.column = int((decided + self.predictions).argmax())
+        self.member = self.graph.sum(_incidences_of(rows.data, item).float()) > 0  # [E]
+
+    def verdict(self) -> tuple[Any, float | None]:
+        """The prediction, which of several tags is the likeliest, and its probability."""
+        if not self.is_probability:
+            return self._cells(self.predictions).tolist()[0], None
+        certain = np.eye(len(self.target.names))[[self.column]]
+        return self._cells(certain).tolist()[0], float(self.predictions[0, self.column])
+
+    def hyperedges(self, count: int) -> tuple[pd.DataFrame, Tensor]:
+        """The effects of those that look strongest, and their places."""
+        graph, data, weights = self.graph, self.rows.data, self.blend.weights
+        strength, agreement = self.member.float(), torch.full([graph.num_hyperedges], torch.nan)
+        if networks := [k for k in weights if self.model.members[k].network]:
+            leader = self.model.members[max(networks, key=weights.__getitem__)]
+            assert leader.network is not None
+            inputs = self.model.inputs(self.rows, np.array([self.item]), [leader])
+            features = inputs.tensor(leader.view)
+            strength = _slopes(leader.network.eval(), data, features, self.item, self.column)
+            if data.level == "node":
+                agreement = _agreement(leader.network, data, features, self.item)
+        elif data.level == "node":
+            strength *= graph.mean(graph.spread(self._surprise(), per="node")).norm(dim=1)
+        tried = _shortlist(strength, self.member, count)
+        table = self._effects([graph.hyperedge == e for e in tried]).assign(
+            member=self.member[tried].numpy(),
+            size=graph.hyperedge_size[tried].numpy(),
+            agreement=agreement[tried].numpy(),
         )
+        table.insert(0, "hyperedge", data.hyperedge_ids.take(tried.numpy()).to_pylist())
+        return table, tried
 
-    member = torch.zeros(graph.num_hyperedges, dtype=torch.bool)
-    member[graph.hyperedge[graph.node == node]] = True
-    surprise = _surprise(rows, node)
-    strength = graph.mean(graph.spread(surprise, per="node")).norm(dim=1) * member
-    agreement = torch.full([graph.num_hyperedges], torch.nan)
-    networks = [k for k in blend.weights if model.members[k].network]
-    if networks:
-        leader = model.members[max(networks, key=blend.weights.__getitem__)]
-        features = model.inputs(rows, wanted, [leader]).tensor(leader.view)
-        assert leader.network is not None
-        strength = _slopes(leader.network.eval(), data, features, node, chosen)
-        agreement = _agreement(leader.network, data, features, node)
-    tried = _shortlist(strength, member, max(top, SHORTLIST))
-    hyperedges = effects([graph.hyperedge == e for e in tried]).assign(
-        member=member[tried].numpy(),
-        size=graph.hyperedge_size[tried].numpy(),
-        agreement=agreement[tried].numpy(),
+    def neighbours(self, tried: Tensor, effects: np.ndarray) -> pd.DataFrame:
+        """The effects of the most telling fellow members in the hyperedges with most effect."""
+        graph, rows, target = self.graph, self.rows, self.target
+        pull = torch.zeros(graph.num_hyperedges)
+        pull[tried] = torch.tensor(effects) / graph.hyperedge_size[tried]
+        closeness = graph.sum(graph.spread(pull * self.member), per="node")
+        closeness *= 0.1 + self._surprise().norm(dim=1)
+        closeness[self.item] = 0
+        nearest = closeness.argsort(descending=True, stable=True)[:NEIGHBOURS]
+        near = nearest[closeness[nearest] > 0].numpy()
+        table = self._effects(
+            [(graph.node == v) & graph.spread(self.member) for v in near.tolist()]
+        )
+        labels = target.cells(target.decode(np.nan_to_num(rows.targets[near]))).astype(object)
+        table.insert(0, "neighbour", rows.data.node_ids.take(near).to_pylist())
+        return table.assign(label=pd.Series(labels).where(rows.known[near], None))
+
+    def _effects(self, removals: list[Tensor]) -> pd.DataFrame:
+        outputs = np.vstack([self.outputs, *map(self._outputs_without, removals)])
+        predictions = self.model.decoder.predict(outputs)
+        followed = predictions.reshape(len(outputs), -1)[:, self.column]
+        table = {
+            "effect": followed[0] - followed,
+            "probability_without": followed if self.is_probability else np.nan,
+            "prediction_without": self._cells(predictions, self.blend.thresholds),
+            "moved": np.abs(outputs - outputs[0]).max(1) > _NOISE,
+        }
+        return pd.DataFrame(table)[1:].reset_index(drop=True)
+
+    def _outputs_without(self, removed: Tensor) -> np.ndarray:
+        item, kept = self.item, ~removed
+        if self.rows.data.level == "incidence":  # it must stay, and its place changes
+            kept[item] = True
+            item = int(kept[:item].sum())
+        rows = self.rows.with_graph(self.graph.with_incidences(kept))
+        return self.model.outputs(rows, np.array([item]), self.blend)
+
+    def _cells(self, predictions: np.ndarray, thresholds: Thresholds = None) -> np.ndarray:
+        return self.target.cells(self.target.decide(predictions, thresholds))
+
+    def _surprise(self) -> Tensor:
+        """[N,C]: how the other nodes' known labels differ from the mean label."""
+        targets, known = self.rows.targets, self.rows.known
+        surprise = torch.from_numpy(targets - targets[known].sum(0) / max(known.sum(), 1))
+        return surprise.nan_to_num().float().index_fill(0, torch.tensor(self.item), 0)
+
+
+def _incidences_of(data: Prepared, item: int) -> Tensor:
+    """bool [I]"""
+    graph = data.graph
+    if data.level == "hypergraph":
+        return graph.node_batch[graph.node] == item
+    owners = (
+        torch.arange(graph.num_incidences)
+        if data.level == "incidence"
+        else getattr(graph, data.level)
     )
-    hyperedges.insert(0, "hyperedge", data.hyperedge_ids.take(tried.numpy()).to_pylist())
-
-    pull = torch.zeros(graph.num_hyperedges)
-    pull[tried] = torch.tensor(hyperedges.effect.abs().to_numpy("f")) / graph.hyperedge_size[tried]
-    closeness = graph.sum(graph.spread(pull * member), per="node") * (0.1 + surprise.norm(dim=1))
-    closeness[node] = 0
-    near = closeness.argsort(descending=True, stable=True)[:NEIGHBOURS]
-    near = near[closeness[near] > 0]
-    neighbours = effects([(graph.node == other) & graph.spread(member) for other in near])
-    labels = target.cells(target.truth(rows.targets[near.numpy()])).astype(object)
-    neighbours.insert(0, "neighbour", data.node_ids.take(near.numpy()).to_pylist())
-    neighbours["label"] = pd.Series(labels).where(rows.known[near.numpy()], None)
-
-    one_hot = np.eye(len(target.names))[[chosen]]
-    return Explanation(
-        data.node_ids[node].as_py(),
-        target.cells(estimates if is_value else one_hot).tolist()[0],
-        None if is_value else float(estimates[0, chosen]),
-        _strongest(hyperedges[hyperedges.member | hyperedges.moved], top),
-        _strongest(neighbours[neighbours.moved], top),
-    )
+    return owners == item
 
 
 def _strongest(table: pd.DataFrame, top: int) -> pd.DataFrame:
     table = table.sort_values("effect", key=abs, ascending=False, kind="stable", ignore_index=True)
     return table.drop(columns="moved").head(top)
-
-
-def _surprise(rows: Rows, node: int) -> Tensor:
-    """[N,C]: how the other nodes' known labels differ from the mean label."""
-    mean = rows.targets[rows.known].sum(0) / max(rows.known.sum(), 1)
-    surprise = torch.from_numpy(rows.targets - mean)
-    return surprise.nan_to_num().float().index_fill(0, torch.tensor(node), 0)
 
 
 @torch.enable_grad()
@@ -154,6 +209,7 @@ def _slopes(
     zero = (derived - derived.detach()) @ rows[: derived.shape[1]]
     with network.encoder.register_forward_hook(lambda module, inputs, output: output + zero):
         outputs = network(graph.to(device), features.to(device))[node]
+    chosen = min(chosen, len(outputs) - 1)
     others = torch.cat([outputs[:chosen], outputs[chosen + 1 :]])
     odds = outputs[chosen] - (others.logsumexp(0) if len(others) else 0)  # they never saturate
     (slopes,) = torch.autograd.grad(odds, weights, materialize_grads=True)

@@ -6,14 +6,16 @@ import pyarrow as pa
 import torch
 from torch import Tensor
 
+from sheafdgl.data.dataset import Level
 from sheafdgl.errors import DataError, LimitError, warn
 from sheafdgl.hypergraph import Hypergraph
-from sheafdgl.io import Encoding, Table, Tables
+from sheafdgl.io import Encoding, Table
 from sheafdgl.io.wording import count, first_few
 from sheafdgl.limits import Limit
-from sheafdgl.saved.columns import Columns
+from sheafdgl.saved.columns import Columns, Given
 from sheafdgl.saved.positions import Positions
 from sheafdgl.sheaves.sheaf import Sheaf
+from sheafdgl.spectra.features import structural_features
 from sheafdgl.training.devices import free_memory
 
 
@@ -27,10 +29,11 @@ class Prepared:
     own: Tensor
     positions: Positions | None
     position_rows: Tensor  # [N]: each node's row of the positions, or −1
+    level: Level = "node"  # of the things to predict for
 
     @classmethod
-    def of(cls, tables: Tables, columns: Columns, positions: Positions | None) -> "Prepared":
-        graph = tables.graph
+    def of(cls, given: Given, columns: Columns, positions: Positions | None) -> "Prepared":
+        tables, graph = given.tables, given.tables.graph
         if graph.is_weighted != columns.weighted and graph.num_hyperedges:
             then, now = ("with", "no") if columns.weighted else ("without", "their own")
             warn(
@@ -38,7 +41,7 @@ class Prepared:
                 "weights. If that is a slip, give the same --weight-column as for fit."
             )
         of_nodes, of_hyperedges = "--nodes", "--hyperedges"
-        if columns.level == "hyperedge":
+        if columns.level == "hyperedge" and columns.recast:
             of_nodes, of_hyperedges = of_hyperedges, of_nodes
         own = _encode(columns.nodes, tables.nodes, of_nodes)
         graph = replace(
@@ -50,11 +53,11 @@ class Prepared:
         rows = rows if positions is None else positions.rows(tables.node_ids)
         node_ids = pa.array(tables.node_ids, pa.string())
         hyperedge_ids = pa.array(tables.hyperedge_ids, pa.string())
-        return cls(graph, node_ids, hyperedge_ids, own, positions, rows)
+        return cls(graph, node_ids, hyperedge_ids, own, positions, rows, given.level)
 
     def derived(self) -> Tensor:
-        """[N,k]: the mean features of a node's hyperedges, its position, and those of its
-        memberships. They are differentiable in the hyperedges' weights."""
+        """[N,k]: the mean features of a node's hyperedges, its position, those of its memberships,
+        and in a collection its degree and the like. They are differentiable in the weights."""
         graph, parts = self.graph, [torch.zeros(self.graph.num_nodes, 0)]
         if graph.hyperedge_features is not None:
             sheaf = Sheaf.trivial(graph)
@@ -63,6 +66,8 @@ class Prepared:
             parts.append(self.positions.features(graph, self.position_rows)[0])
         if graph.incidence_features is not None:
             parts.append(graph.mean(graph.incidence_features, per="node"))
+        if self.level == "hypergraph":
+            parts.append(structural_features(graph))
         return torch.cat(parts, dim=1)
 
     def check_placed(self) -> None:

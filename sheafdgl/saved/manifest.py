@@ -2,12 +2,14 @@
 
 import hashlib
 import json
+from copy import deepcopy
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field, ValidationError
 
 from sheafdgl import __version__, limits
+from sheafdgl.data.labels import Objective
 from sheafdgl.errors import DataError
 from sheafdgl.formats import Document, Format
 from sheafdgl.saved.batching import Batching
@@ -17,8 +19,8 @@ from sheafdgl.saved.network import Architecture
 from sheafdgl.saved.predictor import Blend
 from sheafdgl.saved.report import Report
 from sheafdgl.saved.summaries import Summaries, View
-from sheafdgl.saved.targets import Target
-from sheafdgl.settings import Strict, describe
+from sheafdgl.settings import Choice, Strict, describe
+from sheafdgl.tasks.targets import LOPSIDED
 
 
 def _one_of_several_members(document: Document) -> Document:
@@ -34,7 +36,26 @@ def _one_of_several_members(document: Document) -> Document:
     return kept | {"members": [member], "ensemble": document.get("columns") and ensemble}
 
 
-VERSIONS = Format("saved model", (_one_of_several_members,))
+def _with_a_task(document: Document) -> Document:
+    """Version 2 knew the built-in tasks alone, by their objective."""
+    if not document.get("ensemble"):
+        return document
+    document = deepcopy(document)
+    ensemble, report = document["ensemble"], document.get("report") or {}
+    target, evaluation = ensemble["target"], report.get("evaluation") or {}
+    objective = target.pop("objective")
+    target["column"] = target.get("column") or ""
+    if len(counts := list(map(sum, evaluation.get("confusion", ())))) == 2:
+        target["positive"] = int(counts[1] < LOPSIDED * sum(counts))
+    ensemble["task"], ensemble["objective"] = {"name": f"node-{objective}"}, objective
+    ensemble["metric"] = report.get("metric", "accuracy")
+    floors = {"regression": "mean value", "multilabel": "usual tags"}
+    report["floor"] = evaluation["floor"] = floors.get(objective, "majority class")
+    report["level"] = document["columns"].get("level", "node")
+    return document
+
+
+VERSIONS = Format("saved model", (_one_of_several_members, _with_a_task))
 
 
 class StoredMember(Strict):
@@ -44,7 +65,10 @@ class StoredMember(Strict):
 
 
 class Ensemble(Strict):
-    target: Target
+    task: Choice
+    objective: Objective
+    target: dict[str, Any]  # the fields of the task's `Target`
+    metric: str
     blend: Blend
     fallback: Blend | None = None
     summaries: Summaries | None = None

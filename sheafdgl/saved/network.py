@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from pydantic import NonNegativeInt
+from pydantic import NonNegativeInt, PositiveInt
 from pydantic_core import to_jsonable_python
 from torch import Tensor, nn
 
@@ -59,10 +59,11 @@ class Architecture(Strict):
     hyperedge_in_features: NonNegativeInt
     memberships: Memberships = Memberships()
     known_features: NonNegativeInt = 0
+    outputs: PositiveInt | None = None  # by default, one for each class name
     label_columns: NonNegativeInt | None = None  # of a `WithLabels`
 
     @classmethod
-    def of(cls, learner: SheafModel | WithLabels) -> "Architecture":
+    def of(cls, learner: SheafModel | WithLabels, names: int) -> "Architecture":
         """With every option in a form that JSON can hold."""
         network = learner.network if isinstance(learner, WithLabels) else learner
         choices = {
@@ -75,20 +76,21 @@ class Architecture(Strict):
             hyperedge_in_features=network.dims.hyperedge_in_features,
             memberships=network.memberships,
             known_features=network.dims.known_features,
+            outputs=None if network.classes == names else network.classes,
             label_columns=getattr(learner, "label_columns", None),
         )
 
     def build(
-        self, weights: dict[str, Tensor], outputs: int, path: Path, catalog: Catalog
+        self, weights: dict[str, Tensor], names: int, path: Path, catalog: Catalog
     ) -> SheafModel | WithLabels:
         """`path` is the file of the `weights`."""
         settings, folder = self.settings, path.parent
-        _check_plugins(settings, folder, catalog)
+        check_plugins(_choices(settings), folder, catalog)
         prefix = "" if self.label_columns is None else "network."
         encoder = weights.get(f"{prefix}encoder.weight", torch.zeros(0))
         if encoder.shape != (self.in_features, settings.stalk * settings.channels):
             raise damaged(folder / MANIFEST, f"its sizes are not those of {path.name}.")
-        sizes = self.in_features, outputs, self.hyperedge_in_features
+        sizes = self.in_features, self.outputs or names, self.hyperedge_in_features
         try:
             with torch.random.fork_rng([]):  # the first weights are drawn, only to be replaced
                 network = SheafModel(
@@ -118,10 +120,10 @@ def _choices(settings: ModelSettings) -> dict[str, Choice]:
     return {kind: value for kind, value in settings if isinstance(value, Choice)}
 
 
-def _check_plugins(settings: ModelSettings, folder: Path, catalog: Catalog) -> None:
+def check_plugins(choices: dict[str, Choice], folder: Path, catalog: Catalog) -> None:
     missing = [
         f"the {kind} {choice.name!r}"
-        for kind, choice in _choices(settings).items()
+        for kind, choice in choices.items()
         if choice.name not in catalog.names(kind)
     ]
     if missing:

@@ -7,7 +7,7 @@ import jinja2
 import numpy as np
 
 from sheafdgl.saved.report import Report
-from sheafdgl.saved.scores import TITLES, Points, shown
+from sheafdgl.saved.scores import Points
 
 _CURVES = {
     "precision-recall": ("Precision and recall", "Recall", "Precision"),
@@ -18,19 +18,20 @@ _CURVES = {
 
 def page(report: Report, label: str) -> str:
     curves = report.evaluation.curves if report.evaluation else {}
+    are_shares = bool(report.evaluation and report.evaluation.calibration_error is not None)
     template = files(__package__).joinpath("report.html.jinja").read_text("utf-8")
     return jinja2.Template(template, autoescape=True, trim_blocks=True).render(
         report=report,
         label=label,
-        title=TITLES[report.metric],
-        shown=shown,
-        charts=[_chart(name, curves[name], report.task) for name in _CURVES if name in curves],
+        title=report.title(report.metric),
+        shown=report.shown,
+        charts=[_chart(name, curves[name], are_shares) for name in _CURVES if name in curves],
     )
 
 
-def _chart(name: str, points: Points, task: str) -> dict[str, Any]:
+def _chart(name: str, points: Points, are_shares: bool) -> dict[str, Any]:
     """Both axes have the same range, and are 200 units long."""
-    low, high = (np.min(points), np.max(points)) if task.endswith("regression") else (0, 1)
+    low, high = (0, 1) if are_shares else (np.min(points), np.max(points))
     scaled = 200 * (np.array(points) - low) / (high - low or 1)
     return {
         "name": name,

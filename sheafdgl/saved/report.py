@@ -5,15 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from sheafdgl.io.wording import count
-from sheafdgl.saved.scores import (
-    TITLES,
-    Evaluation,
-    Figures,
-    Grid,
-    aligned,
-    floor_name,
-    shown,
-)
+from sheafdgl.saved.scores import Evaluation, Figures, Grid, ScoreSheet, aligned
 from sheafdgl.saved.summaries import View
 from sheafdgl.settings import Strict
 
@@ -34,7 +26,7 @@ class Tried(Strict):
     cut_short: bool = False  # by the budget
 
 
-class Report(Strict):
+class Report(ScoreSheet):
     """The figures are of the test nodes, which neither trained a model nor helped to choose one."""
 
     name: str  # the saved model's
@@ -47,6 +39,7 @@ class Report(Strict):
     majority: Figures | None = None
     mlp_sees_structure: bool = False  # with no own columns, it got those made from the structure
     task: str = "node-classification"
+    level: str = "node"
     metric: str = "accuracy"
     problem: str = ""  # what was read
     scheme: Literal["random", "time", "column"] = "random"
@@ -65,20 +58,18 @@ class Report(Strict):
     def score_grid(self) -> Grid:
         if self.model is None or self.majority is None:
             return []
-        objective = self.task.partition("-")[2]
-        metrics = [name for name in TITLES if self.model[name] is not None]
-        metrics.sort(key=lambda name: name != self.metric)
+        metrics = sorted(self.model.defined(), key=lambda name: name != self.metric)
 
         def row(name: str, figures: Figures, inputs: str = "", *more: str) -> list[str]:
-            return [name, inputs, *figures.cells(metrics), *(more or ("", ""))]
+            return [name, inputs, *self.cells(figures, metrics), *(more or ("", ""))]
 
-        header = ["", "Inputs", *(TITLES[name] for name in metrics), "Validation", "Weight"]
+        header = ["", "Inputs", *map(self.title, metrics), "Validation", "Weight"]
         rows = [
-            row(c.name, c.test, INPUTS[c.view], shown(self.metric, c.valid), f"{c.weight:.0%}")
+            row(c.name, c.test, INPUTS[c.view], self.shown(self.metric, c.valid), f"{c.weight:.0%}")
             for c in self.candidates
             if c.test
         ]
-        floor = row(floor_name(objective), self.majority)
+        floor = row(self.floor, self.majority)
         if rows:
             return [header, row("saved model", self.model), *rows, floor]
         rows = [row(self.name, self.model), *([row("mlp", self.mlp)] if self.mlp else []), floor]
@@ -88,22 +79,24 @@ class Report(Strict):
         if self.model is None or (whole := self.model[self.metric]) is None or not self.without:
             return []
         rows = [
-            [name, shown(self.metric, score), shown(self.metric, score - whole)]
+            [name, self.shown(self.metric, score), self.shown(self.metric, score - whole)]
             for name, score in self.without.items()
             if score is not None
         ]
-        return [["With this emptied", TITLES[self.metric], "Change"], *rows]
+        return [["With this emptied", self.title(self.metric), "Change"], *rows]
 
     def notes(self) -> list[str]:
         if self.model is None:
             return ["No label could be spared for testing, so there is no score.", *self.remarks]
-        thing, scored = self.task.partition("-")[0], self.test_nodes * self.splits
+        thing, scored = self.level, self.test_nodes * self.splits
         tested = count(self.test_nodes, f"{_SCHEMES[self.scheme]} {thing}")
         tested += f", in each of {self.splits} splits" if self.splits > 1 else ""
         valid = f"{self.valid_nodes:,} validated" if self.valid_nodes else "none could validate"
         notes = [f"Scored on {tested}. {self.train_nodes:,} others trained, and {valid}."]
         if (error := self.standard_error) is not None:
-            notes.append(f"The standard error of {self.metric} is {shown(self.metric, error)}.")
+            notes.append(
+                f"The standard error of {self.metric} is {self.shown(self.metric, error)}."
+            )
         if self.evaluation and self.evaluation.calibration_error is not None:
             notes[-1] += f" Expected calibration error: {self.evaluation.calibration_error:.3f}."
         if scored < 100:

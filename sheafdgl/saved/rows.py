@@ -21,7 +21,7 @@ SURPRISING = 15  # known groups to expect among new rows, from which finding non
 @dataclass(frozen=True, eq=False)
 class Rows:
     data: Prepared
-    targets: np.ndarray  # [N,C], with NaN where the label is unknown
+    targets: np.ndarray  # the labels at `data.level`, encoded
 
     @property
     def known(self) -> np.ndarray:

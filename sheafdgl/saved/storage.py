@@ -7,6 +7,7 @@ from typing import Any
 
 import safetensors.torch
 import torch
+from pydantic import ValidationError
 from torch import Tensor
 
 from sheafdgl.errors import PluginError
@@ -14,16 +15,20 @@ from sheafdgl.plugin_system.catalog import Catalog
 from sheafdgl.saved import folder as names
 from sheafdgl.saved.folder import damaged
 from sheafdgl.saved.manifest import Ensemble, Manifest, StoredMember, checksum, parse_json
-from sheafdgl.saved.network import Architecture
+from sheafdgl.saved.network import Architecture, check_plugins
 from sheafdgl.saved.page import page
 from sheafdgl.saved.positions import Positions
 from sheafdgl.saved.predictor import Member, Predictor
 from sheafdgl.saved.report import Report
 from sheafdgl.saved.rows import Rows
 from sheafdgl.saved.suggestion import Suggester
+from sheafdgl.settings import describe
+from sheafdgl.tasks.decoders import Decoder, target_of
 from sheafdgl.training.floors import Linear, Trees
 
 Fitted = Predictor | Suggester
+
+_AS_THEY_ARE = "metric", "blend", "fallback", "summaries"  # of a `Predictor`, in its `Ensemble`
 
 
 def to_files(
@@ -34,13 +39,19 @@ def to_files(
 ) -> dict[str, bytes]:
     files, stored, more = {}, [], dict[str, Any]()
     for number, member in enumerate(members):
-        learner, content = _dump(member.learner)
+        learner, content = _dump(member.learner, len(class_names))
         stored.append(StoredMember(name=member.name, view=member.view, learner=learner))
         files[_file_name(number, learner)] = content
     if fitted:
         more["columns"] = fitted.columns
     if isinstance(fitted, Predictor):
-        ensemble = Ensemble(**{key: getattr(fitted, key) for key in Ensemble.model_fields})
+        target = fitted.decoder.target
+        ensemble = Ensemble(
+            task=fitted.decoder.choice,
+            objective=target.objective,
+            target=target.model_dump(mode="json"),
+            **{key: getattr(fitted, key) for key in _AS_THEY_ARE},
+        )
         more |= {"batching": fitted.batching, "ensemble": ensemble}
         if fitted.positions:
             files[names.POSITIONS] = _tensor_bytes({"coordinates": fitted.positions.coordinates})
@@ -53,7 +64,7 @@ def to_files(
         class_names=list(class_names), members=stored, checksums=checksums, report=report, **more
     )
     if report:
-        label = isinstance(fitted, Predictor) and (fitted.target.column or "classes")
+        label = isinstance(fitted, Predictor) and (fitted.decoder.target.column or "classes")
         files[names.PAGE] = page(report, label or "hyperedges").encode()
     return files | {names.MANIFEST: manifest.to_bytes()}
 
@@ -103,16 +114,30 @@ def from_folder(
         rows = Rows.from_parts(tensors(names.ROWS), ids, positions)
     fitted = Predictor(
         columns,
+        _decoder(ensemble, folder, catalog),
         members=members,
         batching=manifest.batching,
         catalog=catalog,
         positions=positions,
         rows=rows,
-        **dict(ensemble),
+        **{key: getattr(ensemble, key) for key in _AS_THEY_ARE},
     )
     if not fitted.adds_up():
         raise damaged(folder / names.MANIFEST, "its columns, classes and members do not add up.")
     return manifest, members, fitted
+
+
+def _decoder(ensemble: Ensemble, folder: Path, catalog: Catalog) -> Decoder:
+    choice = ensemble.task
+    check_plugins({"task": choice}, folder, catalog)
+    task = catalog.get("task", choice.name).create(choice.options)
+    try:
+        target = target_of(task, ensemble.objective).model_validate_json(
+            json.dumps(ensemble.target)
+        )
+    except ValidationError as error:
+        raise damaged(folder / names.MANIFEST, describe(error, "target")) from None
+    return Decoder.of(choice, task, target)
 
 
 def _file_name(number: int, learner: Architecture | str) -> str:
@@ -121,12 +146,12 @@ def _file_name(number: int, learner: Architecture | str) -> str:
     return f"weights-{number}.safetensors" if number else names.WEIGHTS
 
 
-def _dump(learner: Any) -> tuple[Any, bytes]:
+def _dump(learner: Any, names: int) -> tuple[Any, bytes]:
     if isinstance(learner, Trees):
         return "trees", json.dumps(learner.texts()).encode()
     if isinstance(learner, Linear):
         return "linear", _tensor_bytes({"coefficients": torch.from_numpy(learner.coefficients)})
-    return Architecture.of(learner), _tensor_bytes(learner.state_dict())
+    return Architecture.of(learner, names), _tensor_bytes(learner.state_dict())
 
 
 def _tensor_bytes(tensors: dict[str, Any]) -> bytes:

@@ -30,7 +30,7 @@ class Suggester:
     @torch.no_grad()
     def suggest(self, given: Given, members: Sequence[str], top: int) -> pd.DataFrame:
         """Each other node is scored by the set that it would make with the `members`."""
-        data, network = Prepared.of(given.tables, self.columns, None), self.member.network
+        data, network = Prepared.of(given, self.columns, None), self.member.network
         assert network is not None
         chosen = np.unique(cells.positions(pa.array(members, pa.string()), data.node_ids))
         if not len(members) or chosen[0] < 0:

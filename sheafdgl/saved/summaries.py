@@ -13,7 +13,7 @@ from torch import Tensor
 
 from sheafdgl.data.neighbours import Kind, Neighbours, common_kinds
 from sheafdgl.io.encoding import MOSTLY_ZERO, WIDE
-from sheafdgl.saved.inputs import expect_room
+from sheafdgl.saved.inputs import Prepared, expect_room
 from sheafdgl.saved.recognition import places_among
 from sheafdgl.saved.rows import Rows
 from sheafdgl.settings import Strict
@@ -52,6 +52,7 @@ def cross_fitted(
 class Inputs:
     """Every learner's inputs, for the nodes `rows`."""
 
+    data: Prepared
     rows: np.ndarray  # sorted
     own: Tensor
     derived: Tensor
@@ -71,6 +72,24 @@ class Inputs:
             return sparse.hstack(list(map(sparse.csr_matrix, blocks)), "csr", "f")
         dense = [b if isinstance(b, np.ndarray) else b.toarray() for b in blocks]
         return np.hstack(dense, dtype="f")
+
+    def table(self, view: View, items: np.ndarray) -> Matrix:
+        """A row for each node, or for each hypergraph its nodes' mean and its size."""
+        if self.data.level == "node":
+            return self.matrix(view, items)
+        graph = self.data.graph
+        owners = graph.node_batch.numpy(), graph.hyperedge_batch.numpy()
+        sizes = np.column_stack([np.bincount(of, minlength=graph.num_graphs) for of in owners])
+        shares = 1 / sizes[owners[0], 0], (owners[0], self.rows)
+        means = sparse.csr_matrix(shares, (graph.num_graphs, graph.num_nodes))[items] @ self.matrix(
+            view
+        )
+        blocks = means, np.log1p(sizes[items])
+        return (
+            sparse.hstack(blocks, "csr", "f")
+            if sparse.issparse(means)
+            else np.hstack(blocks, dtype="f")
+        )
 
     def tensor(self, view: View) -> Tensor:
         if isinstance(matrix := self.matrix(view), np.ndarray):
@@ -155,7 +174,7 @@ class Summaries(Strict):
         nobody = sparse.csr_array((1, len(present)), dtype="f")  # for one that is gone, at −1
         identity = sparse.vstack([neighbours.members, nobody], "csr")[large].T
         blocks = sparse.csr_matrix(identity)[wanted], made
-        return plain_inputs(rows, wanted, blocks, self._label_columns)
+        return plain_inputs(data, wanted, blocks, self._label_columns)
 
     @property
     def _label_columns(self) -> int:
@@ -168,9 +187,14 @@ class Summaries(Strict):
 
 
 def plain_inputs(
-    rows: Rows, wanted: np.ndarray, summaries: tuple[Matrix, ...] = (), label_columns: int = 0
+    data: Prepared,
+    wanted: np.ndarray | None = None,
+    summaries: tuple[Matrix, ...] = (),
+    label_columns: int = 0,
 ) -> Inputs:
-    own, derived = rows.data.own, rows.data.derived()
+    """For the nodes `wanted`, or else for all."""
+    own, derived = data.own, data.derived()
+    wanted = np.arange(len(own)) if wanted is None else wanted
     if len(wanted) < len(own):
         own, derived = (x.index_select(0, torch.from_numpy(wanted)) for x in (own, derived))
-    return Inputs(wanted, own, derived, summaries, label_columns)
+    return Inputs(data, wanted, own, derived, summaries, label_columns)

@@ -23,6 +23,7 @@ from sheafdgl.saved import storage
 from sheafdgl.saved.batching import Batching
 from sheafdgl.saved.columns import Given, Structure
 from sheafdgl.saved.explanation import Explanation, explain
+from sheafdgl.saved.levels import ids_of
 from sheafdgl.saved.predictor import Member, Predictor
 from sheafdgl.saved.report import Report
 from sheafdgl.saved.scores import Evaluation, Scored
@@ -77,7 +78,7 @@ class TrainedModel:
         hyperedges: Source | None = None,
         **options: Any,
     ) -> pd.DataFrame:
-        """The columns node, prediction and p_<class>, with the nodes in the order of their table.
+        """The ids in the order of their table, and the task's columns: prediction, p_<class>.
 
         `options` may also change the fit's `batch_size`, `sampling` and `precision`.
         """
@@ -85,8 +86,8 @@ class TrainedModel:
         given = self._read(structure, nodes, hyperedges, options)
         rows, wanted, blend = model.situate(given)
         model.check_memory(rows.data.graph, blend)
-        estimates = model.target.estimates(model.outputs(rows, wanted, blend))
-        return given.keys.assign(**model.target.columns(estimates, blend.thresholds))
+        predictions = model.decoder.predict(model.outputs(rows, wanted, blend))
+        return given.keys.assign(**model.decoder.tabulate(predictions, blend.thresholds))
 
     def evaluate(
         self,
@@ -99,25 +100,26 @@ class TrainedModel:
     ) -> Evaluation:
         """Score the predictions against the column `label`, which defaults to the fit's."""
         model = self._predictor(options)
-        if (label := label or model.target.column) is None:
+        if not (label := label or model.decoder.target.column):
             raise ConfigError(
                 "This model does not remember its label column. Name it with --label."
             )
         given = self._read(structure, nodes, hyperedges, options, label)
-        target = model.target.model_copy(update={"column": label})
-        targets = target.read(given.tables.nodes)[given.place]
-        if not (known := ~np.isnan(targets[:, 0])).any():
-            raise DataError(f"{given.tables.nodes.source}, column {label!r} has no labels.")
+        target = model.decoder.target.model_copy(update={"column": label})
+        table = given.table_with(label)
+        labels = target.read(table)[given.place]
+        encoded = target.encode(labels)
+        if not (known := ~np.isnan(encoded[:, 0])).any():
+            raise DataError(f"{table.source}, column {label!r} has no labels.")
         rows, wanted, blend = model.situate(given)
         if seen := int(rows.known[wanted[known]].sum()):
-            labels = count(int(known.sum()), "label")
-            warn(f"The model learnt from {seen:,} of these {labels}, so the scores flatter it.")
+            scored = count(int(known.sum()), "label")
+            warn(f"The model learnt from {seen:,} of these {scored}, so the scores flatter it.")
         model.check_memory(rows.data.graph, blend)
         outputs = model.outputs(rows, wanted[known], blend)
-        usual = model.rows.targets[model.rows.known] if model.rows else targets[known]
-        return Scored.of(target, targets[known], outputs, blend.thresholds).evaluation(
-            usual.mean(0)
-        )
+        training = model.rows.targets[model.rows.known] if model.rows else encoded[known]
+        scores = Scored.of(model.decoder, labels[known], outputs, blend.thresholds)
+        return scores.evaluation(training, model.metric)
 
     @torch.inference_mode(False)
     def explain(
@@ -133,15 +135,17 @@ class TrainedModel:
         """The `top` hyperedges and neighbours that moved the prediction for the id `node`."""
         _check_top(top)
         model, given = self._predictor({}), self._read(structure, nodes, hyperedges, options)
-        ids = given.tables.node_ids
+        ids = ids_of(given.keys).tolist()
         if (name := str(node)) not in ids:
-            raise DataError(f"There is no node {name!r}. {suggest(name, ids[:100_000])}")
+            raise DataError(
+                f"There is no {model.columns.level} {name!r}. {suggest(name, ids[:100_000])}"
+            )
         rows, wanted, blend = model.situate(given)
-        index = int(wanted[given.place == ids.index(name)][0])
+        index = int(wanted[ids.index(name)])
         with devices.explain_out_of_memory(
             self.network.encoder.weight.device if self.network else torch.device("cpu")
         ):
-            return explain(model, rows, blend, index, top)
+            return explain(model, rows, blend, index, name, top)
 
     def suggest(
         self,

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable, Iterable
-from typing import ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -18,6 +19,9 @@ from sheafdgl.spectra.features import structural_features
 from sheafdgl.tasks import team
 from sheafdgl.tasks.batches import Batch, Batches
 from sheafdgl.tasks.metrics import Metric
+
+if TYPE_CHECKING:  # it imports pandas, which a run does not need
+    from sheafdgl.tasks.targets import Target
 
 Part = Literal["train", "valid", "test"]
 Deal = Callable[[Part], Iterable[Batch]]
@@ -38,6 +42,10 @@ class Task:
         shares: Of the targets, those for training and for validation, unless `split` is set.
         settings: Those that it obeys, of the ones that only some tasks can: "class_weight",
             "label_smoothing", "consistency", "known_labels" and "masked_labels".
+        target: How `fit` reads a label column: a subclass of `Classes`, `Numbers` or `Tags`. By
+            default, the one for its objective.
+        usual_outputs: True if they are a logit for each class or tag, or the value itself. `fit`
+            then tries its floors too, and averages and calibrates the candidates.
 
     Example:
         >>> import sheafdgl as sd
@@ -60,6 +68,8 @@ class Task:
     metrics: ClassVar[tuple[Metric, ...]] = ()
     shares: ClassVar[tuple[float, float]] = 0.5, 0.25
     settings: ClassVar[tuple[str, ...]] = ()
+    target: ClassVar["type[Target] | None"] = None
+    usual_outputs: ClassVar[bool] = False
 
     def outputs(self, data: Dataset) -> int:
         """How many numbers the model gives for each target."""
@@ -72,6 +82,17 @@ class Task:
     def predict(self, outputs: Tensor) -> Tensor:
         """What the metrics see, such as probabilities."""
         return outputs
+
+    def tabulate(self, predictions: np.ndarray, target: "Target") -> dict[str, Any]:
+        """The columns that a fitted model writes for what `predict` gave, by their headers."""
+        are_probabilities = target.are_probabilities(predictions)
+        if predictions.size > len(predictions) and not are_probabilities:
+            return {f"prediction_{k}": column for k, column in enumerate(predictions.T)}
+        columns = {"prediction": target.cells(target.decide(predictions))}
+        if are_probabilities:
+            headers = (f"p_{name}" for name in target.names)
+            columns |= zip(headers, predictions.astype("f").T, strict=True)
+        return columns
 
     def score(
         self, outputs: Tensor, labels: Tensor, metrics: Iterable[Metric] | None = None

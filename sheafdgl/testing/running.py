@@ -35,7 +35,7 @@ CHECKS: dict[str, tuple[Check, ...]] = {
     "laplacian": (*_MODULE, laplacians.weights, *_CLAIMS),
     "backbone": _MODULE,
     "dataset": (datasets.contract,),
-    "task": (tasks.contract, tasks.leakage),
+    "task": (tasks.contract, tasks.leakage, tasks.table),
     "reader": (readers.contract, readers.round_trip),
 }
 

@@ -190,7 +190,7 @@ def test_memory_is_estimated_before_predicting(model, monkeypatch):
         ({"groups": []}, "name its group columns with --group"),
         ({"nodes": OLD}, "--nodes is for a hypergraph"),
         ({"task": "node-regresion"}, "Did you mean 'node-regression'"),
-        ({"metric": "rmse"}, "no metric 'rmse'"),
+        ({"metric": "rmse"}, "the metric 'rmse' is unknown"),
         ({"time": "tags"}, "Give dates or numbers"),
         ({"split": "tags"}, "is not train, valid, test"),
         ({"label": None}, "--label"),

@@ -1,4 +1,4 @@
-"""Labels and data on hyperedges and memberships, and models of who belongs together."""
+"""Labels and data on hyperedges, memberships and hypergraphs, and who belongs together."""
 
 from pathlib import Path
 
@@ -32,6 +32,68 @@ def test_a_label_in_the_membership_table_is_predicted_for_memberships():
     assert model.report.task == "incidence-classification"
     predictions = GROUPS.merge(model.predict(GROUPS, NODES), on=["node", "hyperedge"])
     assert (predictions.prediction == SIDES)[blank].mean() > 0.95
+
+
+def meetings(count, seed):
+    """Eight people in each, who sit at two desks or in four pairs. Desks' names recur."""
+    random = np.random.default_rng(seed)
+    is_paired = random.random(count).repeat(8) < 0.5
+    return pd.DataFrame(
+        {
+            "meeting": random.permutation(count).repeat(8),
+            "desk": np.arange(8 * count) % np.where(is_paired, 4, 2),
+            "x": random.normal(size=8 * count),
+            "style": np.where(is_paired, "pairs", "teams"),
+        }
+    )
+
+
+@pytest.mark.parametrize(
+    "options", [{"model": "boosted-trees"}, QUICK | {"epochs": 8}], ids=["floor", "sheaf"]
+)
+def test_a_label_on_each_hypergraph_is_predicted_for_new_hypergraphs(options):
+    old, new = meetings(80, 0), meetings(10, 1)
+    old.loc[old.index % 8 > 0, "style"] = None  # once is enough
+    sd.fit(old, groups="desk", hypergraph="meeting", label="style", out="model", **options)
+    model, truth = sd.load_model("model"), new[::8].reset_index()
+    assert (model.report.task, model.report.test_nodes) == ("hypergraph-classification", 12)
+    predictions = model.predict(new.drop(columns="style"))
+    assert predictions.hypergraph.equals(truth.meeting)
+    assert predictions.prediction.equals(truth["style"])
+    assert model.predict(new[:8]).p_pairs[0] == pytest.approx(predictions.p_pairs[0], abs=1e-5)
+    assert model.evaluate(new).rows == 10
+    why = model.explain(new, node=truth.meeting[0])
+    assert why.headline.startswith(f"Hypergraph {truth.meeting[0]} is {truth['style'][0]}")
+    assert why.hyperedges["size"].sum() == 8
+
+
+def test_hypergraphs_may_be_named_in_the_hyperedge_table_and_share_nodes():
+    number = GROUPS.hyperedge.str[1:].astype(int)
+    table = pd.DataFrame({"hyperedge": GROUPS.hyperedge, "day": number // 2})
+    table = table.assign(
+        mean=GROUPS.node.map(NODES.set_index("id").x).groupby(table.day).transform("mean")
+    )
+    tables = GROUPS, NODES[["id", "x"]], table.drop_duplicates()
+    model = sd.fit(*tables, hypergraph="day", label="mean", model="linear")
+    assert model.report.task == "hypergraph-regression"
+    assert model.evaluate(*tables).model.r2 > 0.9
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"label": "x"}, "row 0, column 'x' is .* but another row of its hypergraph has"),
+        ({"hypergraph": "meetings"}, "Did you mean 'meeting'"),
+        ({"hypergraph": None, "task": "hypergraph-regression"}, "needs --hypergraph"),
+        ({"task": "node-classification"}, "needs --hypergraph"),
+        ({"positions": True}, "mean nothing in another"),
+        ({"known_labels": True}, "cannot show known_labels"),
+    ],
+)
+def test_a_mistake_about_hypergraphs_is_named(options, message):
+    usual = {"groups": "desk", "hypergraph": "meeting", "label": "style"}
+    with pytest.raises(sd.SheafError, match=message):
+        sd.fit(meetings(9, 0), **usual | options)
 
 
 @pytest.mark.parametrize(

@@ -69,7 +69,7 @@ def test_the_blend_calibrates_and_drops_what_is_useless():
     table = pd.DataFrame({"club": 0, "x": first[:, 0], "y": truth})
     problem = read_problem(table, {}, Question("y", ["club"]))
     blend = choose_blend(
-        problem, {0: 2 * first, 3: second + np.arange(2), 5: useless}, problem.rows.targets
+        problem, {0: 2 * first, 3: second + np.arange(2), 5: useless}, np.arange(5000)
     )
     assert blend.weights == pytest.approx({0: 0.5, 3: 1}, abs=0.08)
     assert np.diff(blend.bias) == pytest.approx(-1, abs=0.15)

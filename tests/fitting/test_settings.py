@@ -13,7 +13,9 @@ from sheafdgl.registry.registry import Registry, bundled
 
 
 def request(model="sheaf-hypergnn", budget=None, **settings):
-    return Request.of(model, Level(settings, "--set"), budget, Registry.find(), Catalog(), "cpu")
+    return Request.of(
+        model, None, Level(settings, "--set"), budget, Registry.find(), Catalog(), "cpu"
+    )
 
 
 @pytest.fixture(scope="module")

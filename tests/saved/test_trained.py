@@ -176,7 +176,7 @@ def test_a_damaged_file_is_named(name, harm):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"version": 3, "novelty": 1}, "has version 3.*Upgrade sheafdgl"),
+        ({"version": 4, "novelty": 1}, "has version 4.*Upgrade sheafdgl"),
         ({"version": "one"}, "damaged: its version"),
         ({"format": "other"}, "not a saved model"),
         ({"in_features": 10**12}, "damaged: its sizes"),

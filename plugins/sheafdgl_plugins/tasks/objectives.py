@@ -15,6 +15,8 @@ TEMPERATURE = 0.5  # below 1, it makes the guesses of `consistency` surer than t
 
 
 class Objective(sd.Task):
+    usual_outputs = True
+
     def outputs(self, data: sd.Dataset) -> int:
         return data.num_classes
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -57,6 +58,26 @@ def leakage(subject: Subject) -> None:
         seen = [_inputs(_first_batch(task, d, split, part), part) for d in (data, other)]
         if len(seen[0]) != len(seen[1]) or not all(map(torch.equal, *seen)):
             raise Failed(f"Its {part} batches change with the held-out labels.", _DATA)
+
+
+def table(subject: Subject) -> None:
+    """Its target fits its objective, and its predictions make columns with a cell for each row."""
+    from sheafdgl.tasks.decoders import target_of
+
+    task = subject.plugin.create(subject.options)
+    if not task.uses_labels:
+        raise NotClaimed
+    kind = target_of(task, (data := _dataset(task)).objective)
+    if getattr(kind, "objective", None) != data.objective:
+        raise Failed(f"Its target must be a subclass of the one for {data.objective}.", _DATA)
+    if task.usual_outputs and task.outputs(data) != data.num_classes:
+        raise Failed("With usual_outputs, it needs one for each class, tag or value.", _DATA)
+    if any(field.is_required() for field in [*kind.model_fields.values()][2:]):
+        raise NotClaimed  # only its own cells can fill those
+    target = kind(column="label", names=tuple(map(str, range(data.num_classes))))
+    columns = task.tabulate(task.predict(torch.randn(5, task.outputs(data))).numpy(), target)
+    if not columns or any(np.shape(column) != (5,) for column in columns.values()):
+        raise Failed("`tabulate` must give columns that have one cell for each row.", _DATA)
 
 
 def _dataset(task: Task) -> Dataset:

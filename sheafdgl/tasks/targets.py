@@ -1,0 +1,264 @@
+"""How a column of a user's table becomes labels, and how predictions become cells again."""
+
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pydantic import Field, PositiveFloat
+
+from sheafdgl import io, limits
+from sheafdgl.data.labels import Objective
+from sheafdgl.errors import DataError, PluginError, warn
+from sheafdgl.io.labels import match_categories
+from sheafdgl.io.lists import find_separator, split_lists
+from sheafdgl.io.wording import count, first_few
+from sheafdgl.settings import Strict
+
+LOPSIDED = 0.8  # with this share in one class, the others are rare
+
+Thresholds = tuple[float, ...] | None
+
+
+class Target(Strict):
+    """A label column. Its fields are saved with the model.
+
+    Labels are as a `Dataset` takes them, and predictions as `Task.predict` gives them.
+    """
+
+    objective: ClassVar[Objective]
+    column: str  # empty for a model from before `evaluate`
+    names: tuple[str, ...] = Field(min_length=1)
+
+    @classmethod
+    def learn(cls, table: io.Table, column: str) -> Self:
+        """From the table that the model is fitted on."""
+        raise NotImplementedError
+
+    def read(self, table: io.Table) -> np.ndarray:
+        """The labels in the table's `column`."""
+        raise NotImplementedError
+
+    def cells(self, labels: np.ndarray) -> np.ndarray:
+        """Labels as the user would write them."""
+        return labels
+
+    def decide(self, predictions: np.ndarray, thresholds: Thresholds = None) -> np.ndarray:
+        """The labels that predictions stand for."""
+        if predictions.size != len(predictions):
+            raise PluginError(
+                f"The task predicts {predictions[0].size} numbers for each label of "
+                f"{self.column!r}. Its target needs a `decide` that says which label they mean."
+            )
+        return predictions.ravel()
+
+    def are_probabilities(self, predictions: np.ndarray) -> bool:
+        """Whether there is one for each of the `names`."""
+        return predictions.shape[1:] == (len(self.names),)
+
+    def encode(self, labels: np.ndarray) -> np.ndarray:
+        """float32 [n,C] of about unit size, whose mean says something, with NaN for a blank."""
+        return labels.astype("f")
+
+    def decode(self, encoded: np.ndarray) -> np.ndarray:
+        """The inverse of `encode`, for known labels."""
+        return encoded
+
+    def prior(self, encoded: np.ndarray) -> np.ndarray | None:
+        """Each column's share of ones, unless they are values."""
+        return encoded.mean(0)
+
+    def strata(self, labels: np.ndarray) -> np.ndarray:
+        """[n]: what a random split keeps in proportion."""
+        return np.zeros(len(labels), np.int64)
+
+    def _warn_of_unseen(self, table: io.Table, unseen: pa.Array, outcome: str) -> None:
+        if names := unseen.drop_null().unique().to_pylist():
+            warn(
+                f"{table.source}, column {self.column!r}: the model has not met "
+                f"{first_few(names)}. {count(len(unseen.drop_null()), outcome)} left out."
+            )
+
+
+class Numbers(Target):
+    """A label column with a number in each cell. Override `read` and `cells` for other spellings.
+
+    Args:
+        column: Its name.
+        names: That name again.
+        center: The mean label.
+        scale: The labels' standard deviation.
+
+    Example:
+        >>> import sheafdgl as sd
+        >>> table = sd.io.Table.of({"rent": ["$1,200.00", "", "$900.00"]}, "flats", range(3))
+        >>> sd.Numbers.learn(table, "rent").read(table).tolist()
+        [1200.0, nan, 900.0]
+    """
+
+    objective = "regression"
+    center: float = 0.0
+    scale: PositiveFloat = 1.0
+
+    @classmethod
+    def learn(cls, table: io.Table, column: str) -> Self:
+        values = pd.Series(cls(column=column, names=(column,)).read(table))
+        if values.nunique() < 2:
+            raise DataError(f"{table.source}, column {column!r} needs two different numbers.")
+        return cls(column=column, names=(column,), center=values.mean(), scale=values.std())
+
+    def read(self, table: io.Table) -> np.ndarray:
+        """[n], with NaN for a blank."""
+        return table.numbers(self.column)
+
+    def are_probabilities(self, predictions: np.ndarray) -> bool:
+        return False
+
+    def encode(self, labels: np.ndarray) -> np.ndarray:
+        return ((labels[:, None] - self.center) / self.scale).astype("f")
+
+    def decode(self, encoded: np.ndarray) -> np.ndarray:
+        return encoded[:, 0].astype(float) * self.scale + self.center
+
+    def prior(self, encoded: np.ndarray) -> None:
+        return None
+
+    def __str__(self) -> str:
+        return f"a mean of {self.center:,.6g}"
+
+
+class Classes(Target):
+    """A label column with a class in each cell. Override `learn` to give the classes an order.
+
+    Args:
+        column: Its name.
+        names: The classes, which the labels number.
+        cell_type: The type in which predictions come back.
+        positive: Of two classes, the one that ranking metrics are about.
+
+    Example:
+        >>> import sheafdgl as sd
+        >>> table = sd.io.Table.of({"size": ["large", "", "small"]}, "shirts", range(3))
+        >>> sd.Classes(column="size", names=("small", "large")).read(table).tolist()
+        [1, -1, 0]
+    """
+
+    objective = "classification"
+    cell_type: Literal["object", "int64", "float64", "bool"] = "object"
+    positive: Literal[0, 1] = 1
+
+    @classmethod
+    def learn(cls, table: io.Table, column: str) -> Self:
+        labels, names = io.read_labels(table, column, for_training=True)
+        kind = table.arrays[column].type
+        kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+        types = pa.types.is_integer(kind), pa.types.is_floating(kind), pa.types.is_boolean(kind)
+        cell_type: Any = np.select(types, ["int64", "float64", "bool"], "object").item()
+        is_first_rare = len(names) == 2 and labels[labels >= 0].double().mean() >= LOPSIDED
+        return cls(
+            column=column, names=names, cell_type=cell_type, positive=0 if is_first_rare else 1
+        )
+
+    def read(self, table: io.Table) -> np.ndarray:
+        """[n] places among the `names`, with −1 for a blank."""
+        text = table.text(self.column)
+        codes = match_categories(text, self.names)
+        self._warn_of_unseen(table, text.filter(codes < 0), "row")
+        return codes
+
+    def cells(self, labels: np.ndarray) -> np.ndarray:
+        names = np.array(self.names, object)
+        typed = names == "true" if self.cell_type == "bool" else names.astype(self.cell_type)
+        return typed[labels]
+
+    def decide(self, predictions: np.ndarray, thresholds: Thresholds = None) -> np.ndarray:
+        """The class whose probability is the largest multiple of its threshold, or the nearest."""
+        if self.are_probabilities(predictions):
+            return (predictions / np.array(thresholds or 1)).argmax(1)
+        return super().decide(predictions).round().clip(0, len(self.names) - 1).astype(np.int64)
+
+    def encode(self, labels: np.ndarray) -> np.ndarray:
+        one_hot = labels[:, None] == np.arange(len(self.names))
+        return np.where(labels[:, None] < 0, np.float32("nan"), one_hot)
+
+    def decode(self, encoded: np.ndarray) -> np.ndarray:
+        return encoded.argmax(1)
+
+    def strata(self, labels: np.ndarray) -> np.ndarray:
+        return labels
+
+    def __str__(self) -> str:
+        return f"{len(self.names):,} classes"
+
+
+class Tags(Target):
+    """A label column with any number of tags in each cell.
+
+    Args:
+        column: Its name.
+        names: The tags, which are the labels' columns.
+        separator: What stands between two tags.
+
+    Example:
+        >>> import sheafdgl as sd
+        >>> table = sd.io.Table.of({"topics": ["art;law", "law"]}, "posts", range(2))
+        >>> sd.Tags.learn(table, "topics").read(table).tolist()
+        [[1.0, 1.0], [0.0, 1.0]]
+    """
+
+    objective = "multilabel"
+    separator: str = ";"
+
+    @classmethod
+    def learn(cls, table: io.Table, column: str) -> Self:
+        text = table.text(column)
+        separator = find_separator(text) or ","
+        names = sorted(split_lists(text, separator)[1].unique().to_pylist())
+        if not names:
+            raise DataError(f"{table.source}, column {column!r} has no labels.")
+        limits.CATEGORIES.check(len(names), f"{table.source}, column {column!r}")
+        return cls(column=column, names=tuple(names), separator=separator)
+
+    def read(self, table: io.Table) -> np.ndarray:
+        """[n,C] of 0 and 1, with a row of NaN for a blank."""
+        text = table.text(self.column)
+        rows, tags = split_lists(text, self.separator)
+        codes = match_categories(tags, self.names)
+        self._warn_of_unseen(table, tags.filter(codes < 0), "tag")
+        labels = np.zeros((len(table), len(self.names)), "f")
+        labels[rows[codes >= 0], codes[codes >= 0]] = 1
+        labels[text.is_null().to_numpy(zero_copy_only=False)] = np.nan
+        return labels
+
+    def cells(self, labels: np.ndarray) -> np.ndarray:
+        names = np.array(self.names, object)
+        return np.array([self.separator.join(names[row > 0]) for row in labels], object)
+
+    def decide(self, predictions: np.ndarray, thresholds: Thresholds = None) -> np.ndarray:
+        """The tags whose probabilities reach their thresholds."""
+        return (predictions >= np.array(thresholds or 0.5)).astype("f")
+
+    def __str__(self) -> str:
+        return count(len(self.names), "tag")
+
+
+TARGETS: dict[str, type[Target]] = {kind.objective: kind for kind in (Classes, Tags, Numbers)}
+
+
+def guess_objective(table: io.Table, column: str) -> str:
+    """Numbers are values if they are many, or more than a few of them occur only once."""
+    if column in table.categorical:
+        return "classification"
+    text = table.text(column).drop_null()
+    if find_separator(text) not in (None, ","):
+        return "multilabel"
+    counts = text.value_counts().field("counts").to_numpy()
+    is_scattered = len(counts) > 100 or (len(counts) > 20 and (counts == 1).mean() > 0.1)
+    if len(counts) > 10:
+        try:
+            numbers = table.numbers_if_numeric(column)
+        except DataError:  # a word among numbers is a fault in a value, and one more class
+            return "regression" if is_scattered else "classification"
+        if numbers is not None and (is_scattered or np.nanmax(numbers % 1) > 0):
+            return "regression"
+    return "classification"
