@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pydantic import Field, PositiveFloat
+from pydantic import ConfigDict, Field, PositiveFloat
 
 from sheafdgl import io, limits
 from sheafdgl.data.labels import Objective
@@ -25,6 +25,8 @@ class Target(Strict):
 
     Labels are as a `Dataset` takes them, and predictions as `Task.predict` gives them.
     """
+
+    model_config = ConfigDict(defer_build=False)  # so that `help` shows the fields
 
     objective: ClassVar[Objective]
     column: str  # empty for a model from before `evaluate`
