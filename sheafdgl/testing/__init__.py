@@ -9,13 +9,15 @@ Maps, hyperedge features, Laplacians and backbones must pass these:
 - `batch`: a hypergraph gives the same output alone as in a batch.
 - `state`: it remembers no earlier hypergraph, and changes no argument but a backbone's own x.
 - `degenerate`: values and gradients are finite with an isolated node; an empty, singleton,
-  repeated, large or weightless hyperedge; no hyperedges; constant features; zero or identity maps.
+  repeated, large or weightless hyperedge; no hyperedges; a node with two roles; constant features;
+  zero or identity maps.
 - `float64`: after `.double()`, it takes and returns float64.
 - `device`: no tensor is on the CPU where a GPU would refuse it. The CPU plays the GPU, so this does
   not show that every operation has a GPU kernel.
 
 They are built in five setups, which cover stalks of 1 to 4, diagonal and full maps, and every
-normalisation. A setup that a constructor refuses with a `ValueError` or an `assert` is left out.
+normalisation. One has roles, hyperedge types and incidence features, and in places the code −1.
+A setup that a constructor refuses with a `ValueError` or an `assert` is left out.
 
 A Laplacian also has `weights`, in which a hyperedge of weight 2 must act as two of weight 1, and
 whichever it claims of `linear`, `symmetric` and `positive_semidefinite`. The last two leave out the

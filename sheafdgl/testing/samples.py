@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Self
 
+import pandas as pd
 import torch
 from torch import Tensor
 
@@ -47,6 +48,8 @@ DEGENERATE = (
     Structure("one node", [[0]], 1),
     Structure("a large hyperedge", [range(150)], 150),
 )
+TWO_ROLES = Structure("a node with two roles", [[0, 1, 1, 2], [2, 2]], 3)
+_ROLES, _TYPES = ("tail", "head"), ("one", "two")
 
 
 @dataclass(frozen=True)
@@ -64,16 +67,21 @@ class Setup:
 
 
 _DIMS = partial(Dims, dropout=0.1, in_features=5, hyperedge_in_features=6)
+_WITH_ROLES = {"roles": len(_ROLES), "hyperedge_types": len(_TYPES), "incidence_in_features": 3}
 SETUPS = (
     Setup(_DIMS(stalk=3, channels=8, layers=2), False, "sym-degree"),
-    Setup(_DIMS(stalk=2, channels=8, layers=2), True, "sym-sheaf"),
+    Setup(_DIMS(stalk=2, channels=8, layers=2, **_WITH_ROLES), True, "sym-sheaf"),
     Setup(_DIMS(stalk=1, channels=8, layers=1), False, "none"),
     Setup(_DIMS(stalk=3, channels=12, layers=3), True, "asym-degree"),
     Setup(_DIMS(stalk=4, channels=16, layers=2), False, "asym-sheaf"),
 )
 
 # Each tensor of a sample, and what it has one row for.
-ROWS = {"x": "node", "inputs": "node", "h": "hyperedge", "given": "hyperedge", "maps": "incidence"}
+ROWS = {
+    **dict.fromkeys(("x", "inputs"), "node"),
+    **dict.fromkeys(("h", "given", "hyperedge_type"), "hyperedge"),
+    **dict.fromkeys(("maps", "role", "incidence_features"), "incidence"),
+}
 
 
 @dataclass(frozen=True)
@@ -87,6 +95,10 @@ class Sample:
     h: Tensor  # [E,c]
     given: Tensor  # [E,G]
     maps: Tensor  # [I,d] or [I,d,d]
+    # The hypergraph has these three only if the setup has roles. The code −1 stands for none.
+    role: Tensor  # [I]
+    hyperedge_type: Tensor  # [E]
+    incidence_features: Tensor  # [I,K]
 
     @classmethod
     def draw(
@@ -98,7 +110,7 @@ class Sample:
             return torch.randn(shape, generator=generator, dtype=torch.float32).to(dtype)
 
         nodes, hyperedges = structure.num_nodes, len(structure.members)
-        identity = setup.identity.to(dtype)
+        incidences, identity = len(structure.incidences), setup.identity.to(dtype)
         return cls(
             structure,
             setup,
@@ -106,7 +118,10 @@ class Sample:
             inputs=normal(nodes, dims.in_features),
             h=normal(hyperedges, dims.hidden),
             given=normal(hyperedges, dims.hyperedge_in_features),
-            maps=(identity / 2 + normal(len(structure.incidences), *identity.shape) / 2).tanh(),
+            maps=(identity / 2 + normal(incidences, *identity.shape) / 2).tanh(),
+            role=torch.arange(incidences) % (len(_ROLES) + 1) - 1,
+            hyperedge_type=torch.arange(hyperedges) % (len(_TYPES) + 1) - 1,
+            incidence_features=normal(incidences, dims.incidence_in_features),
         )
 
     def __str__(self) -> str:
@@ -114,12 +129,21 @@ class Sample:
         maps = "full" if setup.full else "diagonal"
         sheaf = f", {maps} maps, normalization {setup.normalization}" if setup.with_sheaf else ""
         sizes = f"stalk {dims.stalk}, channels {dims.channels}, layers {dims.layers}"
-        return f"{self.structure};\n  {sizes}{sheaf}"
+        roles = ", with roles, hyperedge types and incidence features" if dims.roles else ""
+        return f"{self.structure};\n  {sizes}{sheaf}{roles}"
 
     @cached_property
     def graph(self) -> Hypergraph:
         weights = self.x.new_tensor(self.structure.all_weights)
-        return Hypergraph.from_hyperedges(self.structure.members, len(self.x), weights, self.given)
+        data = {}
+        if self.setup.dims.roles:
+            data = {
+                "roles": pd.Categorical.from_codes(self.role.numpy(), _ROLES),
+                "hyperedge_types": pd.Categorical.from_codes(self.hyperedge_type.numpy(), _TYPES),
+                "incidence_features": self.incidence_features,
+            }
+        members = self.structure.members
+        return Hypergraph.from_hyperedges(members, len(self.x), weights, self.given, **data)
 
     def copy(self, requires_grad: bool = False) -> Self:
         """With tensors of its own. They are not leaves, since those of a model are not."""
@@ -152,6 +176,8 @@ class Sample:
 def degenerate_samples(setup: Setup) -> Iterator[Sample]:
     """Awkward hypergraphs, then awkward values on the ordinary one."""
     yield from (Sample.draw(structure, setup) for structure in DEGENERATE)
+    if setup.dims.roles:
+        yield Sample.draw(TWO_ROLES, setup)
     sample = Sample.draw(ORDINARY, setup)
 
     def changed(title: str, **tensors: Any) -> Sample:

@@ -54,6 +54,16 @@ def features(function):
     return "hyperedge_features", module(lambda self, graph, inputs, hidden: function(graph, hidden))
 
 
+def by_role(graph, x):
+    """It forgets that an incidence may have no role."""
+    return x[graph.node] if graph.role is None else x.index_select(0, graph.role)
+
+
+def once_in_each(sheaf, x):
+    (distinct,) = (sheaf.graph.hyperedge * len(x) + sheaf.graph.node).unique().shape
+    return L(sheaf, x) / (distinct == sheaf.graph.num_incidences)
+
+
 def caching(self, sheaf, x):
     if not hasattr(self, "share"):
         self.share = 1 / sheaf.sizes
@@ -148,6 +158,13 @@ BROKEN = [
     ("device", holding(torch.ones, lambda ones, x: x * ones), "self.held, .* register_buffer"),
     ("device", maps(lambda g, x: torch.ones(x.shape)[g.node]), "getitem would meet"),
     ("device", maps(lambda g, x: torch.ones(len(g.node), x.shape[1])), "returns a tensor made"),
+    ("shapes", maps(by_role), "with roles"),
+    (
+        "equivariance",
+        maps(lambda g, x: x[g.node] + (g.role is not None and g.role.roll(1)[:, None])),
+        "roles",
+    ),
+    ("degenerate", laplacian(once_in_each), "a node with two roles"),
     ("weights", laplacian(each_once), "does not act as two of weight 1"),
     ("weights", laplacian(lambda s, x: s.gram(x, s.weights)), "does not act as two of weight 1"),
     ("linear", laplacian(lambda s, x: L(s, x) + 1, linear=True), "declared linear"),
