@@ -42,6 +42,8 @@ class _Commands(click.Group):
         return importlib.import_module(f"{__name__}.{COMMANDS[name]}").command
 
     def main(self, *arguments: Any, **options: Any) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # a locale's own may lack ±, or a user's ids
+            sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
         try:
             try:
                 return super().main(*arguments, **options)

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -8,13 +9,15 @@ from sheafdgl.cli import COMMANDS, main
 
 
 @pytest.mark.parametrize("argument", ["--help", "list", "plugins"])
-def test_quick_commands_load_no_heavy_library(argument):
+def test_quick_commands_load_no_heavy_library_and_print_in_any_locale(argument):
     done = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "sheafdgl", argument],
         capture_output=True,
-        text=True,
+        encoding="utf-8",
         check=True,
+        env=os.environ | {"PYTHONIOENCODING": "ascii"},
     )
+    assert argument != "list" or "81.30 ± 1.70" in done.stdout
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "click" in imported
     assert not imported & {"torch", "numpy", "pandas", "dgl"}
