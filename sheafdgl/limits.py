@@ -71,6 +71,7 @@ STALK = Limit("the stalk dimension", "SHEAFDGL_MAX_STALK", 64)
 RUNS = Limit("the number of runs", "SHEAFDGL_MAX_RUNS", 100_000)
 NESTING = Limit("the depth of nesting", "SHEAFDGL_MAX_NESTING", 100)
 CATEGORIES = Limit("the number of categories", "SHEAFDGL_MAX_CATEGORIES", 10_000)
+UNUSED = Limit("the number of ids beyond the memberships", "SHEAFDGL_MAX_UNUSED", 1_000_000)
 MATRIX_ROWS = Limit("the number of rows in a dense Laplacian", "SHEAFDGL_MAX_MATRIX_ROWS", 10_000)
 MATRIX_ENTRIES = Limit("the size of a sparse Laplacian", "SHEAFDGL_MAX_MATRIX_ENTRIES", 2 * 10**8)
 

@@ -10,9 +10,11 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from sheafdgl import limits
 from sheafdgl.errors import DataError, warn
 from sheafdgl.hypergraph import Hypergraph, dgl_interop
 from sheafdgl.hypergraph.importing import import_dgl
+from sheafdgl.io.rehearsal import rehearse
 from sheafdgl.io.table import Table
 from sheafdgl.io.tables import Tables
 from sheafdgl.io.text import read_bytes
@@ -102,21 +104,31 @@ def write_dgl(tables: Tables, path: Path) -> None:
 
 
 def _load(path: Path, index: int | None) -> Any:
-    if not read_bytes(path).startswith(_MAGIC):
+    content = read_bytes(path)
+    if not content.startswith(_MAGIC):
         raise DataError(
             f"{path} was not written by dgl.save_graphs. Name its format with --reader."
         )
     dgl = import_dgl()
+
+    def load_in_one_thread() -> None:
+        dgl.utils.set_num_threads(1)
+        dgl.load_graphs(str(path))
+
     try:
+        # DGL trusts the lengths in a file, and aborts the process if it cannot allocate one.
+        rehearse(load_in_one_thread, memory=2**28 + 10 * len(content))
         graphs, _ = dgl.load_graphs(str(path))
-    except (dgl.DGLError, IndexError, UnicodeDecodeError):
+    except (ChildProcessError, dgl.DGLError, IndexError, UnicodeDecodeError):
         raise DataError(f"{path} is cut off or damaged. Save it again.") from None
     if len(graphs) != 1 if index is None else not 0 <= index < len(graphs):
         raise DataError(
             f"{path} holds {len(graphs)} graphs. Choose one, counting from 0, with "
             "--reader-option index=K."
         )
-    return graphs[index or 0]
+    graph = graphs[index or 0]
+    limits.UNUSED.check(graph.num_nodes() - len(content), str(path))  # data or an edge takes a byte
+    return graph
 
 
 def _columns(data: Mapping[str, Tensor]) -> dict[str, Any]:

@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -76,6 +77,24 @@ def test_a_damaged_file(kept, message):
     dgl.save_graphs("g.bin", [heterograph()])
     Path("g.bin").write_bytes(Path("g.bin").read_bytes()[:kept])
     with pytest.raises(sd.DataError, match=message):
+        sd.io.read("g.bin")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere DGL parses it unguarded")
+def test_a_damaged_length_does_not_end_the_process():
+    dgl.save_graphs("g.bin", [heterograph()])
+    whole = Path("g.bin").read_bytes()
+    at = whole.index(b"hyperedge") - 8  # the length of that name
+    for length in (2**33, 2**63):
+        Path("g.bin").write_bytes(whole[:at] + length.to_bytes(8, "little") + whole[at + 8 :])
+        with pytest.raises(sd.DataError, match="damaged"):
+            sd.io.read("g.bin")
+
+
+def test_a_few_bytes_cannot_declare_a_billion_nodes():
+    ends = {("node", "in", "hyperedge"): ([0], [0])}
+    dgl.save_graphs("g.bin", [dgl.heterograph(ends, {"node": 10**9, "hyperedge": 1})])
+    with pytest.raises(sd.LimitError, match="SHEAFDGL_MAX_UNUSED"):
         sd.io.read("g.bin")
 
 
