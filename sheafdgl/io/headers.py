@@ -33,6 +33,7 @@ class Header:
     flag: str
     usual: tuple[frozenset[str], ...]  # the likeliest headers first
     named: str | None = None
+    may_list: bool = False  # whether a cell may hold several ids
 
     def called(self, name: str | None) -> "Header":
         return replace(self, named=None if name is None else str(name))  # a DataFrame's may be 0
@@ -75,10 +76,16 @@ _HYPEREDGES = "hyperedge edge hedge group set team committee community cluster e
 _NAMES = ("name",)
 
 NODE = Header(
-    "nodes", "--node-column", (_spellings(_NODES) | {"vertices"}, _spellings(_NODES, _NAMES))
+    "nodes",
+    "--node-column",
+    (_spellings(_NODES) | {"vertices"}, _spellings(_NODES, _NAMES)),
+    may_list=True,
 )
 HYPEREDGE = Header(
-    "hyperedges", "--hyperedge-column", (_spellings(_HYPEREDGES), _spellings(_HYPEREDGES, _NAMES))
+    "hyperedges",
+    "--hyperedge-column",
+    (_spellings(_HYPEREDGES), _spellings(_HYPEREDGES, _NAMES)),
+    may_list=True,
 )
 WEIGHT = Header(
     "weights", "--weight-column", (_spellings("edgeweight hyperedgeweight"), _spellings("weight"))

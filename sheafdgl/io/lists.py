@@ -7,8 +7,8 @@ import pyarrow.compute as pc
 from sheafdgl.io import cells
 from sheafdgl.io.labels import plain_numbers
 
-_BRACKETED = r"^[\[{(].*[]})]$"
-_PRINTED = r"""^[\[{(]['"]?|['"]?,?[]})]$|['"]?(,) ?['"]?"""  # as Python prints a list
+_BRACKETED = r"^(frozenset)?[\[{(].*[]})]$"
+_PRINTED = r"""^(?:frozenset\()?[\[{(]['"]?|['"]?,?(?:}\)|[]})])$|['"]?(,) ?['"]?"""
 
 
 def find_separator(text: pa.Array) -> str | None:
@@ -28,14 +28,21 @@ def find_separator(text: pa.Array) -> str | None:
 
 
 def split_lists(text: pa.Array, separator: str | None) -> tuple[np.ndarray, pa.Array]:
-    """Every name in the cells, and the row that it is in."""
-    rows = np.arange(len(text))
+    """Every name in the cells, and the row that it is in. 1.0 is the name 1."""
     if separator:
-        if _are_bracketed(text):
-            text, separator = pc.replace_substring_regex(text, _PRINTED, r"\1"), ","
-        lists = pc.split_pattern(text, separator)
-        rows, text = pc.list_parent_indices(lists).to_numpy(), cells.as_text(lists.flatten())
-    return rows[cells.mask(text.is_valid())], plain_numbers(text.drop_null())
+        rows, names = split_cells(text, "," if _are_bracketed(text) else separator)
+    else:
+        rows, names = np.flatnonzero(cells.mask(text.is_valid())), text.drop_null()
+    return rows, plain_numbers(names)
+
+
+def split_cells(text: pa.Array, separator: str) -> tuple[np.ndarray, pa.Array]:
+    """The same, with each name as it was written."""
+    if _are_bracketed(text):  # as Python prints lists
+        text = pc.replace_substring_regex(text, _PRINTED, r"\1")
+    lists = pc.split_pattern(text, separator)
+    names = cells.as_text(lists.flatten())
+    return pc.list_parent_indices(lists).filter(names.is_valid()).to_numpy(), names.drop_null()
 
 
 def _are_bracketed(text: pa.Array) -> bool:

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sheafdgl.errors import ConfigError, DataError
-from sheafdgl.io import cells, delimited, headers, text, workbooks
+from sheafdgl.io import cells, delimited, headers, list_cells, text, workbooks
 from sheafdgl.io.numerals import Mark
 from sheafdgl.io.table import Table
 
@@ -56,9 +56,9 @@ def open_table(
     elif sheet is not None:
         raise ConfigError(f"{sheet_flag} was given, but the {what} is not a workbook.")
     elif isinstance(source, pd.DataFrame):
-        table = _from_frame(source, f"the {what}")
+        table = _from_frame(source, f"the {what}", expected)
     elif content.startswith(b"PAR1"):
-        table = _from_parquet(content, str(source))
+        table = _from_parquet(content, str(source), expected)
     else:
         decoded = text.decode(content, str(source), dialect.encoding)
         del content
@@ -66,7 +66,7 @@ def open_table(
     return replace(_without_filler(table), decimal=dialect.decimal)
 
 
-def _from_frame(frame: pd.DataFrame, source: str) -> Table:
+def _from_frame(frame: pd.DataFrame, source: str, expected: Sequence[headers.Header]) -> Table:
     """An index that has a name is a column."""
     if frame.columns.nlevels > 1:
         raise DataError(f"{source} has several levels of column names. Keep one.")
@@ -75,10 +75,10 @@ def _from_frame(frame: pd.DataFrame, source: str) -> Table:
         for level, name in enumerate(frame.index.names)
         if name is not None and name not in frame.columns
     ]
-    return Table.of([*index, *frame.items()], source, frame.index.to_numpy())
+    return list_cells.explode([*index, *frame.items()], source, frame.index.to_numpy(), expected)
 
 
-def _from_parquet(content: bytes, source: str) -> Table:
+def _from_parquet(content: bytes, source: str, expected: Sequence[headers.Header]) -> Table:
     import pyarrow.parquet
 
     try:
@@ -87,7 +87,8 @@ def _from_parquet(content: bytes, source: str) -> Table:
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise DataError(f"{source} is not a readable Parquet file: {error}") from None
     names = [name.replace("__index_level_0__", "Unnamed: 0") for name in parsed.column_names]
-    return Table.of(zip(names, parsed.columns, strict=True), source, np.arange(len(parsed)) + 1)
+    columns = zip(names, parsed.columns, strict=True)
+    return list_cells.explode(columns, source, np.arange(len(parsed)) + 1, expected)
 
 
 def _without_filler(table: Table) -> Table:

@@ -3,6 +3,7 @@
 import gzip
 import zipfile
 from datetime import datetime
+from pathlib import Path
 
 import openpyxl
 import pandas as pd
@@ -141,6 +142,10 @@ def test_a_hidden_sheet_is_passed_over_and_rows_keep_their_numbers():
     book["old"].sheet_state = "hidden"
     book.save("n.xlsx")
     assert sd.io.read(GROUPS, "n.xlsx").nodes.where(1) == "n.xlsx, sheet 'people', row 5"
+
+
+def test_a_workbook_of_excel_97():
+    check(sd.io.read(GROUPS, Path(__file__).with_name("people.xls")))
 
 
 def test_an_opendocument_sheet():

@@ -1,5 +1,6 @@
 """The folders of Benson's collection at Cornell."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
@@ -8,7 +9,8 @@ import numpy as np
 
 import sheafdgl as sd
 from sheafdgl_plugins.readers import lines
-from sheafdgl_plugins.readers.pairs import AllSet
+from sheafdgl_plugins.readers.allset import AllSet
+from sheafdgl_plugins.readers.members import from_members, members_of
 from sheafdgl_plugins.readers.simplices import ENDINGS, Simplices
 
 _FILES = ("hyperedges*.txt", "node-labels*.txt", "label-names*.txt", "*-nverts.txt", "*.content")
@@ -18,8 +20,8 @@ _FILES = ("hyperedges*.txt", "node-labels*.txt", "label-names*.txt", "*-nverts.t
 class CornellFolder:
     """A folder with hyperedges-*.txt, and perhaps node-labels-*.txt and label-names-*.txt.
 
-    Nodes and classes are numbered from 1. The classes become the attribute `label`. A folder of
-    timestamped sets, or of AllSet's files, goes to their reader.
+    Nodes and classes are numbered from 1. The classes become the attribute `label`, as "a; b" where
+    a node has several. A folder of timestamped sets, or of AllSet's files, goes to their reader.
     """
 
     suffixes: ClassVar = ("/",)
@@ -38,13 +40,13 @@ class CornellFolder:
         table = None if labels is None else self._classes(labels, names)
         size = None if table is None else len(table)
         found = lines.filled(lines.LineReader(encoding=self.encoding).lines(structure))
-        members = [[lines.whole(cell, structure, k, 1, size) for cell in row] for k, row in found]
-        return lines.from_members(members, structure, known=range(1, (size or 0) + 1), nodes=table)
+        members = lines.wholes(found, structure, 1, size)
+        return from_members(members, structure, known=range(1, (size or 0) + 1), nodes=table)
 
     def write(self, tables: sd.io.Tables, path: Path) -> None:
         path.mkdir()
         graph, lost = tables.graph, tables.nodes.columns
-        lines.write(path / f"hyperedges-{path.name}.txt", map(",".join, lines.members_of(graph)))
+        lines.write(path / f"hyperedges-{path.name}.txt", map(",".join, members_of(graph)))
         if "label" in tables.nodes and not tables.nodes.text("label").null_count:
             labels, names = sd.io.read_labels(tables.nodes, "label")
             if _unnumbered(names) != names:  # as "1 star" and "2 stars" would be, on reading
@@ -72,9 +74,13 @@ class CornellFolder:
         known = _unnumbered(tuple(self._lines(names))) if names else ()
         if "" in known:
             raise sd.DataError(f"{names}, line {known.index('') + 1} is blank. Name the class.")
-        found = enumerate(self._lines(labels), 1)
-        numbers = [lines.whole(line, labels, k, 1, len(known) or None) for k, line in found]
-        classes = [known[number - 1] if known else str(number) for number in numbers]
+        found = [
+            (k, re.split(", *", line.rstrip(","))) for k, line in enumerate(self._lines(labels), 1)
+        ]
+        classes = [
+            "; ".join(known[number - 1] if known else str(number) for number in numbers)
+            for numbers in lines.wholes(found, labels, 1, len(known) or None)
+        ]
         return sd.io.Table.of({"label": classes}, str(labels), np.arange(len(classes)) + 1, "line")
 
 
@@ -86,7 +92,7 @@ def _unnumbered(names: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _only(folder: Path, pattern: str) -> Path | None:
-    found = sorted(folder.glob(pattern))
+    found = sorted(folder.glob(pattern)) or sorted(folder.glob(f"{pattern}.gz"))
     if len(found) > 1:
         raise sd.DataError(f"{folder} has both {found[0].name} and {found[1].name}. Keep one.")
     return found[0] if found else None

@@ -1,16 +1,24 @@
 """Gene sets, as MSigDB and Enrichr publish them."""
 
+import re
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import ClassVar
 
 import sheafdgl as sd
-from sheafdgl_plugins.readers import lines
+from sheafdgl_plugins.readers import doubts, lines
+from sheafdgl_plugins.readers.members import from_members, incidence_weights
+
+_WEIGHTED = re.compile(r"(?i)(.+),(-?[\d.]+(?:e[-+]?\d+)?)")
 
 
 @dataclass(frozen=True, kw_only=True)
 class GeneSets:
-    """A line for each hyperedge, with tabs between its name, its description and its members."""
+    """A line for each hyperedge, with tabs between its name, its description and its members.
+
+    Members like "TP53,0.5" give the incidences' attribute `weight`.
+    """
 
     suffixes: ClassVar = (".gmt",)
 
@@ -18,18 +26,46 @@ class GeneSets:
     encoding: str | None = None
 
     def read(self, path: Path) -> sd.io.Tables:
-        found = list(lines.split(sd.io.read_text(path, self.encoding), path, self.delimiter))
-        if not any(cells[2:] for _, cells in found):
-            raise sd.DataError(
-                f"{path} has no line with a name, a description and members. If tabs do not "
-                "separate those, name what does with --delimiter."
-            )
-        if unnamed := [number for number, cells in found if not cells[0]]:
-            raise sd.DataError(f"{path}, line {unnamed[0]} has no name.")
-        descriptions = {"description": ["".join(cells[1:2]) for _, cells in found]}
-        return lines.from_members(
-            [list(filter(None, cells[2:])) for _, cells in found],
-            path,
-            [cells[0] for _, cells in found],
-            hyperedges=sd.io.Table.of(descriptions, str(path), [k for k, _ in found], "line"),
+        text = sd.io.read_text(path, self.encoding)
+        return from_lines(list(lines.split(text, path, self.delimiter)), path)
+
+
+def from_lines(found: list[lines.Line], path: Path) -> sd.io.Tables:
+    if ["".join(cells[1:2]).lower() == "description" for _, cells in found[:2]] == [True, False]:
+        found = found[1:]  # a header
+    members = [list(filter(None, cells[2:])) for _, cells in found]
+    if not any(members):
+        raise sd.DataError(
+            f"{path} has no line with a name, a description and members. If tabs do not "
+            "separate those, name what does with --delimiter."
         )
+    if unnamed := [number for number, cells in found if not cells[0]]:
+        raise sd.DataError(f"{path}, line {unnamed[0]} has no name.")
+    numbers, names = [k for k, _ in found], [cells[0] for _, cells in found]
+    descriptions = ["".join(cells[1:2]) for _, cells in found]
+
+    incidences = None
+    if all(map(_WEIGHTED.fullmatch, chain(*members))):
+        parts = [[cell.rpartition(",") for cell in cells] for cells in members]
+        members = [[gene for gene, _, _ in row] for row in parts]
+        given = [(k, weight) for k, row in zip(numbers, parts, strict=True) for *_, weight in row]
+        incidences = incidence_weights(lines.weights(given, path), path)
+
+    genes = set(chain(*members)).difference(names, ["NA"])
+    if 4 * sum(map(genes.__contains__, descriptions)) > len(found):
+        sd.warn(
+            f"{path}: the second cell of each line was read as a description, though some are "
+            "members elsewhere. If there are no descriptions, use --reader groups."
+        )
+    elif doubt := next(doubts.about_members(members), None):
+        sd.warn(f"{path} was read as gene sets, but {doubt.sign}. {doubt.remedy}.")
+    table = sd.io.Table.of({"description": descriptions}, str(path), numbers, "line")
+    return from_members(members, path, names, hyperedges=table, incidences=incidences)
+
+
+def are_gene_sets(found: list[lines.Line]) -> bool:
+    """Whether each line's second cell is blank, as Enrichr's is, or a link, as MSigDB's is."""
+    rows = [cells for _, cells in found[: doubts.TOP]]
+    return len({cells[0] for cells in rows}) == len(rows) > 1 and all(
+        cells[0] and any(cells[2:]) and re.fullmatch("|https?://.*", cells[1]) for cells in rows
+    )

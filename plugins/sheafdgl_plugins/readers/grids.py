@@ -10,11 +10,12 @@ from typing import ClassVar
 import numpy as np
 
 import sheafdgl as sd
-from sheafdgl_plugins.readers import lines, sparse_matrices
+from sheafdgl_plugins.readers import lines
+from sheafdgl_plugins.readers.members import from_entries
 
-is_number = re.compile(r"(?i)[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|true|false|x").fullmatch
-_is_zero = re.compile(r"(?i)|0([.,]0*)?(e\+0+)?|false").fullmatch
-_is_one = re.compile(r"(?i)1([.,]0*)?(e\+0+)?|true|x").fullmatch
+is_value = re.compile(r"(?i)[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|true|false|yes|no|x").fullmatch
+_is_zero = re.compile(r"(?i)|0([.,]0*)?(e\+0+)?|false|no").fullmatch
+_is_one = re.compile(r"(?i)1([.,]0*)?(e\+0+)?|true|yes|x").fullmatch
 _is_total = re.compile(r"(?i)(grand )?total|sum|all").fullmatch
 
 
@@ -43,6 +44,9 @@ def from_grid(found: list[lines.Line], path: Path, transpose: bool) -> sd.io.Tab
             )
     if total := next(filter(_is_total, header[-1:] + names[-1:]), None):
         sd.warn(f"{path}: {total!r} was read as an id. If it holds totals, remove it.")
+    if {"", "0"} <= {cell for _, cells in body for cell in cells}:
+        number = next(number for number, cells in body if "" in cells)
+        sd.warn(f"{path} has zeros, and also blanks that were read as zeros, as on line {number}.")
     entries = [
         (row, column, (number, "1" if _is_one(cell) else cell))
         for row, (number, cells) in enumerate(body)
@@ -50,10 +54,10 @@ def from_grid(found: list[lines.Line], path: Path, transpose: bool) -> sd.io.Tab
         if cell != "0" and not _is_zero(cell)
     ]
     places = np.array([entry[:2] for entry in entries], np.int64).reshape(-1, 2).T
-    values = lines.numbers([entry[2] for entry in entries], path, "weight").numbers("weight")
+    values = lines.weights([entry[2] for entry in entries], path)
     ids: list[Sequence[object]] = [names or range(len(body)), header or range(width)]
     order = slice(None, None, -1 if transpose else 1)
-    return sparse_matrices.from_entries(places[order], values, ids[order], path)
+    return from_entries(places[order], values, ids[order], path)
 
 
 def is_matrix(found: list[lines.Line]) -> bool:
@@ -78,16 +82,16 @@ def _parts(found: list[lines.Line]) -> tuple[list[str], list[str], list[lines.Li
     used = slice(min(span[0] for span in spans), max(span[-1] for span in spans) + 1)
     found = [(number, cells[used]) for number, cells in found]  # without a sheet's blank margins
     first, rest = found[0][1], [cells for _, cells in found[1:]]
-    if rest and len(first) + 1 == len(rest[0]) and not all(map(is_number, first)):
+    if rest and len(first) + 1 == len(rest[0]) and not all(map(is_value, first)):
         first = ["", *first]  # R leaves out the corner
     has_bits = is_binary([row[1:] for row in rest])
 
     def are_names(cells: list[str]) -> bool:
-        if any(cell and not is_number(cell) for cell in cells):
+        if any(cell and not is_value(cell) for cell in cells):
             return True
         is_numbering = all(map(str.isdecimal, cells)) and len(set(cells)) == len(cells) > 1
         return is_numbering and (
-            not first[0] or ((has_bits or not is_number(first[0])) and not is_binary([cells]))
+            not first[0] or ((has_bits or not is_value(first[0])) and not is_binary([cells]))
         )
 
     top, left = int(are_names(first[1:])), int(are_names([row[0] for row in rest]))

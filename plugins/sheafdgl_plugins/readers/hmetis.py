@@ -9,6 +9,7 @@ import numpy as np
 
 import sheafdgl as sd
 from sheafdgl_plugins.readers import lines
+from sheafdgl_plugins.readers.members import from_members, members_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,14 +24,12 @@ class HMetis(lines.LineReader):
     holds: ClassVar = ("weights", "isolated nodes")
 
     def read(self, path: Path) -> sd.io.Tables:
-        text = re.sub(r'(?m)^[ "]*%.*', "", sd.io.read_text(path, self.encoding))
-        found = lines.filled(lines.split(text, path, self.delimiter))
-        (start, header), *body = found or [(1, [])]
-        if (
-            len(header) not in (2, 3)
-            or (kind := [*header, "0"][2].zfill(2)).strip("01")
-            or kind[2:]
-        ):
+        text = re.sub(r'(?m)^[ "]*%.*', "", self.text(path))
+        (start, header), *body = lines.filled([*lines.split(text, path, self.delimiter)]) or [
+            (1, [])
+        ]
+        kind = "".join(header[2:]).zfill(2)
+        if len(header) not in (2, 3) or kind not in ("00", "01", "10", "11"):
             raise sd.DataError(
                 f"{path}, line {start} must give the numbers of hyperedges and of nodes, and may "
                 "add the format 1, 10 or 11."
@@ -40,18 +39,17 @@ class HMetis(lines.LineReader):
         if len(body) != (expected := hyperedges + nodes * weighs_nodes):
             raise sd.DataError(f"{path} declares {expected:,} more lines, and has {len(body):,}.")
         rows, rest = body[:hyperedges], [(k, " ".join(cells)) for k, cells in body[hyperedges:]]
-        members = [
-            [lines.whole(cell, path, k, 1, nodes) for cell in cells[weighs_hyperedges:]]
-            for k, cells in rows
-        ]
-        lines.UNUSED.check(nodes - sum(map(len, members)) - len(rest), str(path))
+        members = lines.wholes(
+            [(k, cells[weighs_hyperedges:]) for k, cells in rows], path, 1, nodes
+        )
+        sd.limits.UNUSED.check(nodes - sum(map(len, members)) - len(rest), str(path))
         firsts = [(k, cells[0] if weighs_hyperedges else "1") for k, cells in rows]
-        return lines.from_members(
+        return from_members(
             members,
             path,
             known=range(1, nodes + 1),
-            weights=lines.numbers(firsts, path, "weight").numbers("weight"),
-            nodes=lines.numbers(rest, path, "weight") if weighs_nodes else None,
+            weights=lines.weights(firsts, path),
+            nodes=lines.column(rest, path, "weight") if weighs_nodes else None,
         )
 
     def write(self, tables: sd.io.Tables, path: Path) -> None:
@@ -61,7 +59,7 @@ class HMetis(lines.LineReader):
             sd.warn(f"{path.name} has weights with fractions, which hMETIS itself does not take.")
         rows = [
             [np.format_float_positional(weight, trim="-")] * graph.is_weighted + members
-            for weight, members in zip(weights, lines.members_of(graph), strict=True)
+            for weight, members in zip(weights, members_of(graph), strict=True)
             if members
         ]
         header = [str(len(rows)), str(graph.num_nodes)] + ["1"] * graph.is_weighted

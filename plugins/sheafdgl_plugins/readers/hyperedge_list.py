@@ -9,9 +9,10 @@ from typing import ClassVar, Literal
 
 import sheafdgl as sd
 from sheafdgl_plugins.readers import layouts, lines
+from sheafdgl_plugins.readers.members import from_members, members_of
 from sheafdgl_plugins.readers.table import MembershipTable
 
-_NAMED = re.compile(r'(?m)^(?![#%]\s| *[\[{(])([^:"\n\t,;|]+):(.*)')
+_NAMED = re.compile(r'(?m)^(?![#%]\s| *[\[{(])([^"\n\t,;|]+?(?=: )|[^:"\n\t,;|]+):(.*)')
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +30,7 @@ class HyperedgeList(lines.LineReader):
     def read(self, path: Path) -> sd.io.Tables:
         if path.suffix.lower() in lines.WORKBOOKS:
             return self._read_lines(self.lines(path), path)
-        text = sd.io.read_text(path, self.encoding)
+        text = self.text(path)
         top = text.split("\n", 20)[:20]
         if any(sd.io.is_membership_header(line, top[k + 1 :]) for k, line in enumerate(top[:10])):
             return MembershipTable(**asdict(self)).read(path)
@@ -37,45 +38,45 @@ class HyperedgeList(lines.LineReader):
             raise sd.ConfigError(
                 f"role and separator are for tables. If {path} is one, use --reader table."
             )
-        if not text.strip():
-            sd.warn(f"{path} is empty, so there are no hyperedges.")
         if not (names := _names(text, path)):
             return self._read_lines(list(lines.split(text, path, self.delimiter)), path)
-        rows = dict(lines.filled(lines.split(_NAMED.sub(r"\2", text), path, self.delimiter)))
+        rows = dict(lines.filled([*lines.split(_NAMED.sub(r"\2", text), path, self.delimiter)]))
         members: dict[str, list[str]] = defaultdict(list)
         for number, name in names.items():
             members[name] += rows.get(number, [])
-        return lines.from_members(list(members.values()), path, list(members))
+        return from_members(list(members.values()), path, list(members))
 
     def write(self, tables: sd.io.Tables, path: Path) -> None:
         names = list(map(_quoted, tables.node_ids))
-        lines.write(path, map(",".join, lines.members_of(tables.graph, names)))
+        lines.write(path, map(",".join, members_of(tables.graph, names)))
 
     def _read_lines(self, found: list[lines.Line], path: Path) -> sd.io.Tables:
-        return lines.from_members([cells for _, cells in lines.filled(found)], path)
+        return from_members(_members(found, path), path)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Text(HyperedgeList):
-    """A list of hyperedges, unless it has the look of a table, a matrix or an index."""
+    """A list of hyperedges, unless it has the look of another layout."""
 
     suffixes: ClassVar = (".txt",)
 
     def _read_lines(self, found: list[lines.Line], path: Path) -> sd.io.Tables:
         if tables := layouts.read_if_evident(found, path):
             return tables
-        members = [cells for _, cells in lines.filled(found)]
-        if _starts_with_a_title(members):
-            sd.warn(
-                f"{path}: the first line, {' '.join(members[0])[:60]!r}, was read as a hyperedge. "
-                "If it is a title, start it with '# '. If it is a header, use --reader table."
-            )
-        elif len(members) > 1 and {*map(len, members)} == {2}:
-            sd.warn(
-                f"{path} was read as a graph, with two nodes on each line. Say so with --reader "
-                "list. If each line is a node and its hyperedge, use --reader pairs."
-            )
-        return lines.from_members(members, path)
+        members = _members(found, path)
+        layouts.report_doubts(members, path)
+        return from_members(members, path)
+
+
+def _members(found: list[lines.Line], path: Path) -> list[list[str]]:
+    """pandas writes 2 as 2.0 in each column that has a blank, and as 2 in the others."""
+    members = [cells for _, cells in lines.filled(found)]
+    ids = set(chain(*members))
+    plain = {name.removesuffix(".0") for name in ids}
+    if plain != ids and not plain.isdisjoint(ids) and all(map(str.isdecimal, plain)):
+        sd.warn(f"{path}: ids such as {min(ids - plain)!r} were read without their '.0'.")
+        return [[name.removesuffix(".0") for name in row] for row in members]
+    return members
 
 
 def _names(text: str, path: Path) -> dict[int, str]:
@@ -93,15 +94,6 @@ def _names(text: str, path: Path) -> dict[int, str]:
     if unnamed := found.keys() - named.keys():
         raise sd.DataError(f"{path}, line {min(unnamed)} lacks the 'name:' that the others have.")
     return names
-
-
-def _starts_with_a_title(members: list[list[str]]) -> bool:
-    """Words above numbers, or what looks like the header of a table."""
-    if len(members) < 3 or any(name.isdecimal() for name in members[0]):
-        return False
-    rest = set(chain.from_iterable(members[1:]))
-    odd = all(map(str.isdecimal, rest)) or {*map(len, members)} == {max(len(members[0]), 2)}
-    return odd and rest.isdisjoint(members[0])
 
 
 def _quoted(name: str) -> str:

@@ -8,6 +8,7 @@ from typing import ClassVar
 import sheafdgl as sd
 from sheafdgl_plugins.readers import lines
 from sheafdgl_plugins.readers.hyperedge_list import Text
+from sheafdgl_plugins.readers.members import from_members
 
 ENDINGS = ("-nverts.txt", "-simplices.txt", "-times.txt")
 
@@ -34,10 +35,10 @@ class Simplices:
                 f"The sizes in {nverts} add up to {sum(sizes):,}, but {simplices} has "
                 f"{len(nodes):,} members."
             )
-        table = lines.numbers(self._cells(times), times, "time") if times.exists() else None
+        table = lines.column(self._cells(times), times, "time") if times.exists() else None
         in_turn = iter(nodes)
         members = [list(islice(in_turn, size)) for size in sizes]
-        return lines.from_members(members, simplices, known=sorted(set(nodes)), hyperedges=table)
+        return from_members(members, simplices, known=sorted(set(nodes)), hyperedges=table)
 
     def _cells(self, path: Path) -> list[tuple[int, str]]:
         found = lines.numbered(sd.io.read_text(path, self.encoding))

@@ -2,8 +2,9 @@
 
 import io
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import dropwhile
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -13,8 +14,7 @@ from scipy import sparse
 
 import sheafdgl as sd
 from sheafdgl_plugins.readers import lines
-
-_CELL = re.compile(r"[^\s,;]+")
+from sheafdgl_plugins.readers.members import from_entries
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,9 +28,9 @@ class MatrixMarket:
     encoding: str | None = None
 
     def read(self, path: Path) -> sd.io.Tables:
-        # A spreadsheet saves the cells with its own marks between them, and pads the rows.
-        rows = map(_CELL.findall, sd.io.read_text(path, self.encoding).split("\n"))
-        text = "".join(f"{' '.join(row)}\n" for row in rows if row)
+        rows = map(str.strip, _spaced(sd.io.read_text(path, self.encoding)).split("\n"))
+        text = "".join(f"{row}\n" for row in rows if row)
+        text = re.sub(r"\A(.*)integer", r"\1real", text)  # SciPy would cut 0.5 down to 0
 
         def load() -> Any:
             if scipy.io.mminfo(io.StringIO(text))[2] > len(text):
@@ -77,37 +77,29 @@ class Hgf:
     encoding: str | None = None
 
     def read(self, path: Path) -> sd.io.Tables:
-        text = sd.io.read_text(path, self.encoding)
-        (start, header), *body = (
-            (k, _CELL.findall(line)) for k, line in enumerate(text.split("\n"), 1)
-        )
+        text = sd.io.read_text(path, self.encoding).removesuffix("\n")
+        text = re.sub(r'(?s)\A""".*?"""', lambda remark: "\n" * remark[0].count("\n"), text)
+        found = [(k, line.split()) for k, line in enumerate(_spaced(text).split("\n"), 1)]
+        (start, header), *body = [*dropwhile(lambda line: not line[1], found)] or found
         if len(header) != 2:
             raise sd.DataError(f"{path} must start with its numbers of nodes and of hyperedges.")
         nodes, hyperedges = (lines.whole(cell, path, start, 0) for cell in header)
         if len(body) < hyperedges or any(cells for _, cells in body[hyperedges:]):
             raise sd.DataError(f"{path} must have a line for each of its {hyperedges} hyperedges.")
         entries = [(k, cell.partition("=")) for k, cells in body for cell in cells]
-        lines.UNUSED.check(nodes - len(entries), str(path))
+        sd.limits.UNUSED.check(nodes - len(entries), str(path))
         node = [lines.whole(name, path, k, 1, nodes) - 1 for k, (name, _, _) in entries]
-        places = np.array([node, [k - 2 for k, _ in entries]], np.int64)
+        places = np.array([node, [k - start - 1 for k, _ in entries]], np.int64)
         truth = {"true": "1", "false": "0"}
         cells = [(k, truth.get(value.lower(), value or "1")) for k, (_, _, value) in entries]
-        values = lines.numbers(cells, path, "weight").numbers("weight")
-        return from_entries(places, values, (range(1, nodes + 1), range(1, hyperedges + 1)), path)
+        ids = range(1, nodes + 1), range(1, hyperedges + 1)
+        return from_entries(places, lines.weights(cells, path), ids, path)
 
 
-def from_entries(
-    places: np.ndarray, values: np.ndarray, ids: Sequence[Sequence[Any]], path: Path
-) -> sd.io.Tables:
-    """From [2,I] places, nodes first. Values other than 1 become the attribute `weight`."""
-    if values.dtype.kind == "c" or not np.isfinite(values).all():
-        raise sd.DataError(f"{path} has an entry that is not a finite, real number.")
-    graph = sd.Hypergraph.from_incidences(*places, *map(len, ids))
-    columns = {"weight": values.astype(float)} if (values != 1).any() else {}
-    table = sd.io.Table.of(columns, str(path), np.arange(len(values)) + 1, "entry")
-    return sd.io.Tables.of(
-        graph, str(path), node_ids=ids[0], hyperedge_ids=ids[1], incidences=table
-    )
+def _spaced(text: str) -> str:
+    """With spaces for a spreadsheet's marks. Beside any other mark, a comma is a decimal one."""
+    comma = "." if re.search(r"(?m)^ *\d+[ \t;]+\d", text) else " "
+    return text.translate(str.maketrans('\t\xa0;",', f"    {comma}"))
 
 
 def _from_sparse(load: Callable[[], Any], path: Path, transpose: bool, first: int) -> sd.io.Tables:
@@ -118,6 +110,6 @@ def _from_sparse(load: Callable[[], Any], path: Path, transpose: bool, first: in
         places = np.stack([matrix.row, matrix.col])
     except Exception as error:  # SciPy, NumPy and zipfile each have their own
         raise sd.DataError(f"{path} is not a readable sparse matrix: {error}") from error
-    lines.UNUSED.check(max(matrix.shape) - matrix.nnz, str(path))
+    sd.limits.UNUSED.check(max(matrix.shape) - matrix.nnz, str(path))
     ids = [range(first, first + size) for size in matrix.shape]
     return from_entries(places, matrix.data, ids, path)

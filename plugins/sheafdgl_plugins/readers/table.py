@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 import sheafdgl as sd
-from sheafdgl_plugins.readers import layouts, lines
+from sheafdgl_plugins.readers import grids, groups, layouts, lines
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,13 +32,19 @@ class MembershipTable:
 
     def read(self, path: Path) -> sd.io.Tables:
         try:
-            return sd.io.read_memberships(path, **asdict(self))
+            tables = sd.io.read_memberships(path, **asdict(self))
         except sd.DataError:
             found = self._lines_without_a_header(path)
-            if tables := layouts.read_if_evident(found, path):
-                return tables
+            if other := layouts.read_if_evident(found, path):
+                return other
             layouts.check_header(found, path)
             raise
+        if _may_be_a_matrix(tables):
+            sd.warn(
+                f"{path}: the hyperedges are called 0 and 1, like the cells of the other columns. "
+                "If each column is a hyperedge, use --reader matrix."
+            )
+        return tables
 
     def write(self, tables: sd.io.Tables, path: Path) -> None:
         graph = tables.graph
@@ -56,12 +62,24 @@ class MembershipTable:
 
     def _lines_without_a_header(self, path: Path) -> list[lines.Line]:
         """All of them if the file may have another layout, and otherwise none."""
-        reader = lines.LineReader(delimiter=self.delimiter, encoding=self.encoding)
-        if not (self.node_column or self.hyperedge_column or self.role or self.sheet):
-            with suppress(sd.DataError), warnings.catch_warnings(action="ignore"):  # said already
-                if not any(_is_header(cells) for _, cells in reader.lines(path, top=50)):
+        reader = lines.LineReader(
+            delimiter=self.delimiter, encoding=self.encoding, sheet=self.sheet
+        )
+        if not (self.node_column or self.hyperedge_column or self.role):
+            with suppress(sd.SheafError), warnings.catch_warnings(action="ignore"):  # said already
+                top = reader.lines(path, top=50)
+                if groups.is_wide_table(top) or not any(_is_header(cells) for _, cells in top):
                     return reader.lines(path)
         return []
+
+
+def _may_be_a_matrix(tables: sd.io.Tables) -> bool:
+    """One of whose columns has a name like "team"."""
+    others = tables.incidences
+    if not others.columns or len(tables.hyperedge_ids) != 2 or len(others) != len(tables.node_ids):
+        return False
+    cells = [others.text(name).drop_null().to_pylist() for name in others.columns]
+    return grids.is_binary([tables.hyperedge_ids, *cells])
 
 
 def _is_header(cells: list[str]) -> bool:

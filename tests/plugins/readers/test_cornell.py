@@ -1,3 +1,4 @@
+import gzip
 from pathlib import Path
 
 import pytest
@@ -23,6 +24,18 @@ def test_the_labels_count_the_nodes():
     assert tables.node_ids == ("1", "2", "3", "4")
     assert tables.graph.node.tolist() == [0, 2, 2]
     assert tables.nodes.text("label").to_pylist() == ["blue", "red", "blue", "red"]
+
+
+def test_a_node_may_have_several_classes():
+    labels = sd.io.read(folder(labels="2,1\n1\n2\n")).nodes.text("label")
+    assert labels.to_pylist() == ["blue; red", "red", "blue"]
+
+
+def test_the_files_may_be_gzipped():
+    for file in list(Path(folder()).iterdir()):
+        Path(f"{file}.gz").write_bytes(gzip.compress(file.read_bytes()))
+        file.unlink()
+    assert sd.io.read("c").nodes.text("label").to_pylist() == ["blue", "red", "blue", "red"]
 
 
 def test_without_labels_memory_does_not_follow_the_ids():

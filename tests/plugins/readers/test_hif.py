@@ -165,6 +165,18 @@ def test_xgi_agrees_on_direction_both_ways():
     assert back.edges.head(dtype=dict) == {"x": {"a", "c"}, "y": {"d"}}
 
 
+@pytest.mark.parametrize(
+    ("layout", "reader"),
+    [("edgelist", "list"), ("bipartite_edgelist", "pairs"), ("incidence_matrix", "matrix")],
+)
+def test_xgis_text_files(layout, reader):
+    xgi = pytest.importorskip("xgi")
+    getattr(xgi, f"write_{layout}")(xgi.Hypergraph([[0, 1, 2], [2, 3], [0, 3, 4]]), "g.txt")
+    graph = sd.io.read("g.txt", reader=reader).graph
+    assert graph.node.tolist() == [0, 1, 2, 2, 3, 0, 3, 4]
+    assert graph.hyperedge_size.tolist() == [3, 2, 3]
+
+
 def test_xgis_older_json_as_xgi_makes_it():
     xgi = pytest.importorskip("xgi")
     theirs = xgi.Hypergraph({"x": [1, 2], "y": [2]})

@@ -67,7 +67,7 @@ def test_something_doubtful_is_reported(text, message):
 
 def test_awkward_ids_survive_writing():
     ids = ["a b", "c,d", 'e"f', "# g", "[h]", "i: j"]
-    sd.io.write(sd.io.read(pd.DataFrame({"node": ids, "group": range(6)})), "g.txt")
+    sd.io.write(sd.io.read(pd.DataFrame({"node": ids, "group": [0, 0, 1, 2, 3, 4]})), "g.txt")
     assert sd.io.read("g.txt").node_ids == tuple(ids)
 
 

@@ -35,6 +35,7 @@ LAYOUTS = {
     ),
     "index": ({"g.txt": INDEX}, "index", "01234", "012"),
     "named lines": ({"g.txt": "x: a b c/y: c d/z: a d e"}, None, "abcde", "xyz"),
+    "groups": ({"g.txt": "x a b c/y c d/z a d e"}, "groups", "abcde", "xyz"),
     "hmetis": ({"g.hgr": "%by hand/3 5/1 2 3/3 4/1 4 5"}, None, "12345", "123"),
     "matrix market": ({"g.mtx": MTX}, None, "12345", "123"),
     "gmt": ({"g.gmt": "x\t\ta\tb\tc/y\tna\tc\td/z\tna\ta\td\te"}, None, "abcde", "xyz"),
@@ -189,11 +190,28 @@ def test_the_remedy_for_a_missing_header_gives_the_right_hypergraph(text, nodes,
         {"g.txt": "group\tmembers/x\ta|b|c/y\tc|d/z\ta|d|e"},
         {"g.csv": "group;members/x;a, b, c/y;c, d/z;a, d, e"},
         {"g.csv": "team,members/x,\"['a', 'b', 'c']\"/y,\"['c', 'd']\"/z,\"['a', 'd', 'e']\""},
+        {"g.csv": 'team,members/x,"frozenset({a, b, c})"/y,"{c, d}"/z,"(a, d, e)"'},
+        {"g.csv": 'group,members/x,"a/b/c"/y,"c/d"/z,"a/d/e"'},
+        {"g.gmt": "Name\tDescription\tGenes/x\t\ta\tb\tc/y\t\tc\td/z\t\ta\td\te"},
         {"g.csv": "person,groups/a,x; z/b,x/c,x; y/d,y; z/e,z"},
     ],
 )
 def test_one_row_for_each_group(files):
     check(sd.io.read(save(files)), "abcde", "xyz")
+
+
+def test_names_may_have_colons():
+    tables = sd.io.read(save({"g.txt": "GO:1: a, b, c/GO:2: c, d/GO:3: a, d, e"}))
+    check(tables, "abcde", ["GO:1", "GO:2", "GO:3"])
+
+
+@pytest.mark.parametrize("kind", [list, set, tuple, np.array])
+def test_cells_that_are_true_lists(kind):
+    frame = pd.DataFrame({"group": [*"xyz"], "members": map(kind, MEMBERS), "year": [7, 8, 9]})
+    frame.to_parquet("g.parquet")
+    for source in (frame, "g.parquet"):
+        years = check(sd.io.read(source), "01234", "xyz").incidences.numbers("year")
+        assert years.tolist() == [7, 7, 7, 8, 8, 9, 9, 9]
 
 
 @pytest.mark.parametrize("entry", ["g-simplices.txt", "."])
@@ -241,12 +259,16 @@ def test_scipys_files(layout):
     "files",
     [
         {"g.mtx": "%%MatrixMarket matrix coordinate real general/2 2 3/2 2 -3/1 1 0.5/2 1 1"},
+        {"g.mtx": "%%MatrixMarket;matrix;coordinate;integer;general/2;2;3/2;2;-3/1;1;0,5/2;1;1"},
         {"g.hgf": "2 2/1=0.5 2=1/2=-3"},
+        {"g.hgf": '"""A/remark"""/2 2/1=0,5 2=1/2=-3'},
+        {"g.gmt": "x\t\ta,0.5\tb,1.0/y\t\tb,-3"},
+        {"g.dat": "a x 0.5/b y -3/b x 1"},
         {"g.txt": "0,5;0/1;-3"},
     ],
 )
 def test_a_matrixs_values_are_features(files):
-    graph = sd.io.read(save(files), reader="matrix" if "g.txt" in files else None).graph
+    graph = sd.io.read(save(files), reader={"g.txt": "matrix", "g.dat": "pairs"}.get(*files)).graph
     assert graph.incidence_features.tolist() == [[0.5], [1], [-3]]
 
 
@@ -260,6 +282,7 @@ def test_a_matrixs_values_are_features(files):
         ({"g.mtx": MTX.replace("5 3 8", "5 2000000000 8")}, "SHEAFDGL_MAX_UNUSED"),
         ({"g.mtx": MTX.replace("5 3 8", "5 3 2000000000")}, "fewer entries"),
         ({"g.hgf": "2 1/3=true"}, "line 2: '3'"),
+        ({"g.hgf": "2 2/1=true"}, "each of its 2 hyperedges"),
         ({"g.gmt": "x,na,a,b"}, "--delimiter"),
         ({"g.gmt": "x\t\ta/x\t\tb"}, "two hyperedges have the id 'x'"),
         ({"g-nverts.txt": "2/2", "g-simplices.txt": "1/2/3"}, "add up to 4"),

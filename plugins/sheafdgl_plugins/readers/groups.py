@@ -1,0 +1,49 @@
+"""A line for each hyperedge, which starts with its name."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+import sheafdgl as sd
+from sheafdgl_plugins.readers import doubts, lines
+from sheafdgl_plugins.readers.members import from_members
+
+
+@dataclass(frozen=True, kw_only=True)
+class Groups(lines.LineReader):
+    """A hyperedge's name and then its members, in a cell each or all in one."""
+
+    suffixes: ClassVar = ()
+
+    def read(self, path: Path) -> sd.io.Tables:
+        return from_lines(self.lines(path), path)
+
+
+def from_lines(found: list[lines.Line], path: Path) -> sd.io.Tables:
+    rows = [cells for _, cells in lines.filled(found)]
+    rows = rows[_header_end(rows) :]
+    members = [cells[1:] for cells in rows]
+    if doubts.holds_lists(rows):
+        listed = lines.split("\n".join(map("".join, members)), path, None)
+        by_row = dict(lines.filled(list(listed)))
+        members = [by_row.get(k + 1, []) for k in range(len(rows))]
+    return from_members(members, path, [cells[0] for cells in rows])
+
+
+def is_wide_table(found: list[lines.Line]) -> bool:
+    """Whether the members go on sideways, below a header like group,member1,member2."""
+    top = [cells for _, cells in lines.filled(found[: doubts.TOP])]
+    rows = top[(start := _header_end(top)) :]
+    is_wide = any(len(cells) > 2 for cells in rows)
+    return start > 0 and is_wide and len({cells[0] for cells in rows}) == len(rows)
+
+
+def _header_end(rows: doubts.Rows) -> int:
+    """How many rows a header and any title take."""
+    for end, (first, *rest) in enumerate(rows[:10], 1):
+        words = {re.sub(r"[\W_]*\d+$", "", cell) for cell in rest}
+        halves = f"{first}\tnode", f"group\t{''.join(words)}"
+        if len(words) == 1 and all(map(sd.io.is_membership_header, halves)):
+            return 0 if any(len(cells) > 1 for cells in rows[: end - 1]) else end
+    return 0

@@ -1,0 +1,72 @@
+"""From the members or the entries that a file lists to `Tables`, and back to members."""
+
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import sheafdgl as sd
+
+
+def from_members(
+    members: Sequence[Sequence[Any]],
+    path: Path,
+    names: Sequence[Any] | None = None,
+    known: Iterable[Any] = (),
+    weights: Any = None,
+    **tables: sd.io.Table | None,
+) -> sd.io.Tables:
+    """Nodes are the `known` ones, and then as they appear. Hyperedges are `names`, or 1, 2, 3, …"""
+    sizes = list(map(len, members))
+    sd.limits.INCIDENCES.check(sum(sizes), str(path))
+    number = {name: k for k, name in enumerate(dict.fromkeys(chain(known, *members)))}
+    sd.limits.NODES.check(len(number), str(path))
+    _report_lookalikes(number, path)
+    node = np.fromiter(map(number.get, chain(*members)), np.int64)
+    hyperedge = np.repeat(np.arange(len(sizes)), sizes)
+    try:
+        graph = sd.Hypergraph.from_incidences(node, hyperedge, len(number), len(sizes), weights)
+    except sd.DataError as error:
+        raise sd.DataError(f"{path}: {error}") from None
+    ids = names or range(1, len(members) + 1)
+    return sd.io.Tables.of(graph, str(path), node_ids=list(number), hyperedge_ids=ids, **tables)
+
+
+def from_entries(
+    places: np.ndarray, values: np.ndarray, ids: Sequence[Sequence[Any]], path: Path
+) -> sd.io.Tables:
+    """From a matrix's [2,I] places, nodes first, and the ids of both."""
+    if values.dtype.kind == "c" or not np.isfinite(values).all():
+        raise sd.DataError(f"{path} has an entry that is not a finite, real number.")
+    graph = sd.Hypergraph.from_incidences(*places, *map(len, ids))
+    table = incidence_weights(values, path)
+    return sd.io.Tables.of(
+        graph, str(path), node_ids=ids[0], hyperedge_ids=ids[1], incidences=table
+    )
+
+
+def incidence_weights(values: np.ndarray, path: Path) -> sd.io.Table:
+    """The attribute `weight`, unless all are 1."""
+    columns = {"weight": values.astype(float)} if (values != 1).any() else {}
+    return sd.io.Table.of(columns, str(path), np.arange(len(values)) + 1, "entry")
+
+
+def members_of(graph: sd.Hypergraph, names: Sequence[str] | None = None) -> Iterator[list[str]]:
+    """Each hyperedge's, once whatever their roles. By default nodes are numbered from 1."""
+    members = (str(v + 1) if names is None else names[v] for v in graph.node.tolist())
+    return (list(dict.fromkeys(islice(members, size))) for size in graph.hyperedge_size.tolist())
+
+
+def _report_lookalikes(ids: Iterable[Any], path: Path) -> None:
+    seen: dict[str, str] = {}
+    for name in (name for name in ids if isinstance(name, str)):
+        loose = unicodedata.normalize("NFKD", name).lower().rstrip(".")
+        if (other := seen.setdefault(loose, name)) != name:
+            sd.warn(
+                f"{path}: the ids {other[:60]!a} and {name[:60]!a} count as different. If they are "
+                "one, spell them alike."
+            )
+            return
