@@ -21,6 +21,12 @@ def scale_blocks(blocks: Tensor, scale: Tensor) -> Tensor:
     return blocks * scale.view(len(scale), *[1] * (blocks.ndim - 1))
 
 
+def identity_minus(blocks: Tensor) -> Tensor:
+    if blocks.ndim == 2:
+        return 1 - blocks
+    return torch.eye(blocks.shape[-1], dtype=blocks.dtype, device=blocks.device) - blocks
+
+
 def as_rows(blocks: Tensor) -> Tensor:
     """[K,d,b]: the b numbers of each row that the form holds. Row k's start at column k − k % b."""
     return blocks.unsqueeze(2) if blocks.ndim == 2 else blocks.flatten(1, -2)

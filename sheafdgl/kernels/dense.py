@@ -12,7 +12,7 @@ from sheafdgl.kernels.cpu import kernels as cpu
 from sheafdgl.kernels.cpu.dense_kernels import KEEP, Mask, rows_of
 from sheafdgl.kernels.fused import Gradients
 
-_LARGE = 2**18  # numbers. Below this, torch's own layer wins by having no Python in it.
+_LARGE = 2**16  # numbers. Below this, torch's own layer wins by having no Python in it.
 
 
 def dropout(x: Tensor, rate: float) -> Tensor:
@@ -23,15 +23,17 @@ def dropout(x: Tensor, rate: float) -> Tensor:
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None, rate: float = 0.0) -> Tensor:
     """dropout(x) Wᵀ + b. On the CPU, a large dropout(x) is never written out."""
-    if _suits_the_loops(x, weight):
+    if _suits_the_loops(x, weight, bias):
         return _Linear.apply(x, weight, bias, _draw(rate) if rate else KEEP)
     return torch.nn.functional.linear(dropout(x, rate) if rate else x, weight, bias)
 
 
-def _suits_the_loops(x: Tensor, weight: Tensor) -> bool:
-    inner = weight.shape[1]
+def _suits_the_loops(x: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
+    """The loops check no shapes, so whatever does not fit is left for torch to refuse."""
+    count, inner = weight.shape
     return (
-        max(x.numel(), x.numel() // max(inner, 1) * len(weight)) >= _LARGE
+        max(x.numel(), x.numel() // max(inner, 1) * count) >= _LARGE
+        and (bias is None or (bias.shape, bias.dtype) == ((count,), weight.dtype))
         and (x.layout, x.shape[-1:], x.dtype) == (torch.strided, (inner,), weight.dtype)
         and backend(x) is backend(weight) is cpu
         and not torch.is_autocast_enabled("cpu")
@@ -76,21 +78,18 @@ class _Linear(Function):
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None, mask: Mask) -> Tensor:
         ctx.mask = mask
         ctx.save_for_backward(x, weight)
-        return kernels.product(x, weight.T, bias, before=mask)
+        return kernels.linear(x, weight, bias, mask)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> Gradients:
         (x, weight), (for_x, for_weight, for_bias, _) = ctx.saved_tensors, ctx.needs_input_grad
-        grad, of_x, of_weight, of_bias = grad.contiguous(), None, None, None
+        grad = grad.contiguous()
         if torch.is_grad_enabled():  # a second derivative will be taken
             of_x = _Dropout.apply(grad @ weight, ctx.mask)
             of_weight = rows_of(grad).T @ rows_of(_Dropout.apply(x, ctx.mask))
             return of_x, of_weight, rows_of(grad).sum(0) if for_bias else None, None
-        if for_weight or for_bias:
-            transposed, of_bias = kernels.transposed_product(rows_of(x), rows_of(grad), ctx.mask)
-            of_weight = transposed.T
-        if for_x:
-            of_x = kernels.product(grad, weight, None, after=ctx.mask)
+        wanted = for_x, for_weight or for_bias
+        of_x, of_weight, of_bias = kernels.linear_backward(x, weight, grad, ctx.mask, *wanted)
         return of_x, of_weight, of_bias if for_bias else None, None
 
 
@@ -106,4 +105,4 @@ class _ReluDifference(Function):
         (out,) = ctx.saved_tensors
         if torch.is_grad_enabled():  # a second derivative will be taken
             return grad * (out > 0), -grad * (out > 0)
-        return kernels.relu_difference_backward(out, grad)
+        return kernels.relu_backward(out, grad, negated=True)

@@ -14,6 +14,7 @@ from sheafdgl.kernels.backend import Reduction
 from sheafdgl.kernels.blocks import compose, scale_blocks, transpose
 from sheafdgl.kernels.choice import backend
 from sheafdgl.kernels.cpu import kernels as cpu
+from sheafdgl.kernels.cpu.dense_kernels import relu_backward
 from sheafdgl.kernels.pattern import Groups, Pattern, block_diagonal
 
 Gradients = tuple[Tensor | None, ...]
@@ -35,13 +36,18 @@ def outer(pattern: Pattern, h: Tensor, x: Tensor, like: Tensor) -> Tensor:
 
 
 def relay(
-    pattern: Pattern, inward: Tensor, outward: Tensor, own: Tensor | None, x: Tensor
+    pattern: Pattern,
+    inward: Tensor,
+    outward: Tensor,
+    own: Tensor | None,
+    x: Tensor,
+    relu: bool = False,
 ) -> Tensor:
-    """(Outwardᵀ · Inward + Own) x, where `own` has one block for each column.
+    """(Outwardᵀ · Inward + Own) x, where `own` has one block for each column, and then a ReLU.
 
     The pattern's entries must be in the order of their rows.
     """
-    return _Relay.apply(pattern, inward, outward, own, x)
+    return _Relay.apply(pattern, inward, outward, own, x, relu)
 
 
 def distance(pattern: Pattern, blocks: Tensor, x: Tensor, h: Tensor) -> Tensor:
@@ -108,26 +114,34 @@ class _Outer(Function):
 class _Relay(Function):
     @staticmethod
     def forward(
-        ctx: Any, pattern: Pattern, inward: Tensor, outward: Tensor, own: Tensor | None, x: Tensor
+        ctx: Any,
+        pattern: Pattern,
+        inward: Tensor,
+        outward: Tensor,
+        own: Tensor | None,
+        x: Tensor,
+        relu: bool,
     ) -> Tensor:
         kernels = backend(x)
-        if kernels is cpu and cpu.is_crowded(pattern):
-            out, h = cpu.relay(pattern, inward, outward, own, x), None
+        if kernels is cpu:
+            out, h = cpu.relay(pattern, inward, outward, own, x, relu)
         else:
             h = kernels.multiply(pattern, inward, x)
             with_own = None if own is None else (own, x)
             out = kernels.multiply(pattern.transposed, transpose(outward), h, with_own)
+            out = out.relu_() if relu else out
         ctx.pattern, ctx.learns_blocks = pattern, any(ctx.needs_input_grad[:4])
         signals = (x, h) if ctx.learns_blocks else (None, None)
-        ctx.save_for_backward(inward, outward, own, *signals)
+        ctx.save_for_backward(inward, outward, own, *signals, out if relu else None)
         return out
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> Gradients:
-        (inward, outward, own, x, h), pattern = ctx.saved_tensors, ctx.pattern
-        grad, back = grad.contiguous(), None if own is None else transpose(own)
+        (inward, outward, own, x, h, rectified), pattern = ctx.saved_tensors, ctx.pattern
+        grad = grad.contiguous() if rectified is None else _where_positive(rectified, grad)
+        back = None if own is None else transpose(own)
         if not ctx.learns_blocks:
-            return None, None, None, None, relay(pattern, outward, inward, back, grad)
+            return None, None, None, None, relay(pattern, outward, inward, back, grad), None
         kernels = backend(x)
         for_inward: Tensor | None
         for_own: Tensor | None = None
@@ -148,7 +162,13 @@ class _Relay(Function):
             for_inward, for_own = (None if b is None else transpose(b) for b in flipped)
         if for_own is None and ctx.needs_input_grad[3]:
             for_own = outer(block_diagonal(len(x), x.device), grad, x, own)
-        return None, for_inward, for_outward, for_own, for_x
+        return None, for_inward, for_outward, for_own, for_x, None
+
+
+def _where_positive(out: Tensor, grad: Tensor) -> Tensor:
+    if backend(out) is cpu and not torch.is_grad_enabled():
+        return relu_backward(out, grad)[0]
+    return torch.where(out > 0, grad, 0)
 
 
 class _Distance(Function):

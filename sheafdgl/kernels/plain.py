@@ -19,10 +19,16 @@ def multiply(pattern: Pattern, blocks: Tensor, x: Tensor) -> Tensor:
 
 
 def relay(
-    pattern: Pattern, inward: Tensor, outward: Tensor, own: Tensor | None, x: Tensor
+    pattern: Pattern,
+    inward: Tensor,
+    outward: Tensor,
+    own: Tensor | None,
+    x: Tensor,
+    relu: bool = False,
 ) -> Tensor:
     out = multiply(pattern.transposed, transpose(outward), multiply(pattern, inward, x))
-    return out if own is None else out + blockwise(own, x)
+    out = out if own is None else out + blockwise(own, x)
+    return out.relu() if relu else out
 
 
 def distance(pattern: Pattern, blocks: Tensor, x: Tensor, h: Tensor) -> Tensor:

@@ -4,6 +4,7 @@ from sheafdgl.kernels.dense import relu_difference
 from sheafdgl.nn.conv import SheafConv
 from sheafdgl.nn.heads import Embedding
 from sheafdgl.nn.inputs import InputLinear
+from sheafdgl.nn.laplacians import RelayLaplacian, diffuse
 from sheafdgl.nn.layers import (
     MLP,
     Activation,
@@ -24,8 +25,10 @@ __all__ = [
     "MapActivation",
     "MapPredictor",
     "MemberMean",
+    "RelayLaplacian",
     "SheafConv",
     "activation",
+    "diffuse",
     "mix_stalks",
     "relu_difference",
 ]

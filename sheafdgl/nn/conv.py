@@ -10,6 +10,7 @@ from sheafdgl import limits
 from sheafdgl.errors import InvalidValueError
 from sheafdgl.hypergraph import AnyHypergraph, as_hypergraph, checks
 from sheafdgl.nn.inputs import InputLinear
+from sheafdgl.nn.laplacians import diffuse
 from sheafdgl.nn.layers import Linear
 from sheafdgl.nn.memberships import Memberships, Names
 from sheafdgl.nn.predictors import predict_maps
@@ -98,5 +99,5 @@ class SheafConv(nn.Module):
         x = self.linear(checks.rows(feat, graph.num_nodes, "node"))
         x = x.unflatten(1, (self.dims.stalk, self.dims.channels))
         sheaf = Sheaf(graph, predict_maps(self.maps, self.source, graph, feat, x))
-        x = x - self.laplacian(sheaf.normalized(self.normalization), x)
+        x = diffuse(self.laplacian, sheaf.normalized(self.normalization), x)
         return self.activation(self.narrow(x.flatten(1)))

@@ -14,7 +14,7 @@ from sheafdgl.hypergraph import AnyHypergraph, Hypergraph, as_hypergraph, from_e
 from sheafdgl.hypergraph.sums import Per
 from sheafdgl.kernels import fused as fused_kernels
 from sheafdgl.kernels import plain
-from sheafdgl.kernels.blocks import as_full, compose, scale_blocks, transpose
+from sheafdgl.kernels.blocks import as_full, compose, identity_minus, scale_blocks, transpose
 from sheafdgl.kernels.furthest import furthest_pairs
 from sheafdgl.kernels.pattern import Pattern
 from sheafdgl.sheaves import Normalization
@@ -178,6 +178,23 @@ class Sheaf:
             None if own is None else self._gram(own),
         )
         return self._kernels.relay(self.graph.pattern, *blocks, self._signal(x, "node"))
+
+    @_full_precision
+    def relay_difference(
+        self,
+        x: Tensor,
+        inward: Scale = None,
+        outward: Scale = None,
+        own: Scale = None,
+        relu: bool = False,
+    ) -> Tensor:
+        """`x − relay(x, inward, outward, own)`, or its ReLU, at the cost of `relay` alone."""
+        blocks = (
+            self._to_hyperedges(inward),
+            self._to_nodes(-1 if outward is None else -outward),
+            identity_minus(self._gram(0 if own is None else own)),
+        )
+        return self._kernels.relay(self.graph.pattern, *blocks, self._signal(x, "node"), relu)
 
     @_full_precision
     def gram(self, x: Tensor, scale: Scale = None) -> Tensor:

@@ -20,13 +20,13 @@ def test_dropout_is_unbiased_and_independent(rate, fused):
 
 @pytest.mark.parametrize("strip", [0, 64, 256], ids=["torch", "AVX2", "AVX-512"])
 @pytest.mark.parametrize(
-    ("rows", "inner", "out"), [(301, 50, 30), (151, 32, 64), (100, 64, 2), (2, 100, 96)]
+    ("rows", "inner", "out"),
+    [(301, 50, 30), (151, 36, 64), (100, 64, 2), (2, 100, 96), (49, 2, 32)],
 )
 @pytest.mark.parametrize("rate", [0, 0.3])
 def test_linear(rows, inner, out, strip, rate, monkeypatch):
     monkeypatch.setattr(dense_kernels, "STRIP_BYTES", strip)
     monkeypatch.setattr(dense, "_LARGE", 0)
-    monkeypatch.setattr(dense_kernels, "UNCACHED", 0)
     x, weight, bias = random(rows, 2, inner), random(inner, out).T, random(out)
 
     def layer(*inputs):
@@ -37,6 +37,12 @@ def test_linear(rows, inner, out, strip, rate, monkeypatch):
     expected = torch.nn.functional.linear(dense.dropout(x, rate) if rate else x, weight, bias)
     assert_same_with_gradients(layer(x, weight, bias), expected, (x, weight, bias))
     assert torch.autograd.gradgradcheck(layer, (x, weight, bias), fast_mode=True)
+
+
+def test_a_bias_of_the_wrong_length_is_refused(monkeypatch):
+    monkeypatch.setattr(dense, "_LARGE", 0)
+    with pytest.raises(RuntimeError, match="size"):
+        dense.linear(random(100, 32), random(64, 32), random(32))
 
 
 def test_relu_difference():

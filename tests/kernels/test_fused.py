@@ -9,6 +9,7 @@ from torch.testing import assert_close
 
 from sheafdgl.kernels import fused, plain, portable
 from sheafdgl.kernels.blocks import as_full
+from sheafdgl.kernels.cpu import kernels as cpu
 from sheafdgl.kernels.furthest import furthest_pairs
 from sheafdgl.kernels.pattern import Groups, Pattern
 from tests.kernels import dense_matrices as dense
@@ -56,12 +57,35 @@ def test_relay(device, form, rows, f, dtype):
     assert torch.equal(actual, fused.relay(pattern, *inputs))
 
 
+@pytest.mark.parametrize("rows", [AWKWARD, CROWDED], ids=["awkward", "crowded"])
+def test_relay_with_a_relu(device, rows):
+    pattern, *inputs, _ = signals(device, rows, "diagonal", 4, 5)
+    expected = dense.relay(pattern, *inputs).relu()
+    for kernels in (fused, plain):
+        assert_same_with_gradients(kernels.relay(pattern, *inputs, relu=True), expected, inputs)
+
+
+@pytest.mark.parametrize(("form", "d"), [("diagonal", 8), ("pairs", 8), ("full", 6)])
+def test_tiles_of_several_coordinates(form, d, monkeypatch):
+    """Small signals do not get them unasked. The cache here holds packed tiles, but not all x."""
+    monkeypatch.setattr(cpu, "SMALL", 0)
+    monkeypatch.setattr(cpu, "CACHE_BYTES", 1024)
+    monkeypatch.setattr(cpu, "_REUSE", 0)
+    for rows in (AWKWARD, CROWDED):
+        pattern, *inputs, h = signals("cpu", rows, form, d, 6)
+        actual, expected = fused.relay(pattern, *inputs), dense.relay(pattern, *inputs)
+        assert_same_with_gradients(actual, expected, inputs)
+    arguments = pattern, inputs[0].detach(), inputs[3].detach()
+    assert_close(cpu.distance(*arguments, h), portable.distance(*arguments, h))
+    assert_close(cpu.partners(*arguments, 128), portable.partners(*arguments, 128))
+
+
 @forms
 def test_second_derivatives(device, form):
     pattern, *inputs, _ = signals(device, CROWDED, form, 4, 5)
     penalties = []
-    for relay in (fused.relay, dense.relay):
-        loss = relay(pattern, *inputs).sin().sum()
+    for out in (fused.relay(pattern, *inputs, relu=True), dense.relay(pattern, *inputs).relu()):
+        loss = out.sin().sum()
         gradients = torch.autograd.grad(loss, inputs, create_graph=True)
         penalties.append(sum(gradient.square().sum() for gradient in gradients))
     assert_same_with_gradients(*penalties, inputs)

@@ -6,6 +6,7 @@ import torch
 
 from sheafdgl.kernels import dense, fused
 from sheafdgl.kernels.cpu import dense_loops, threads
+from sheafdgl.kernels.cpu.tiles import Shape
 from tests.kernels.dense_matrices import assert_same_with_gradients, multiply, pattern_of, random
 
 
@@ -43,18 +44,25 @@ def test_without_openmp_python_threads_do_the_parts(monkeypatch):
 
 def test_compiling_is_announced_once_and_loading_is_not(monkeypatch, caplog, tmp_path):
     monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
-    kinds = ((torch.float32, 1),) * 3
+    buffers = ((torch.float32, 1),) * 3
     for widths, notices in [((2, 4), 1), ((2,), 0)]:
         caplog.clear()
         threads._announce.cache_clear()
         for width in widths:
-            threads._compiled.__wrapped__(dense_loops.relu_difference, kinds, width)
+            threads._compiled.__wrapped__(dense_loops.relu_difference, (*buffers, Shape(1, width)))
         assert caplog.text.count("Compiling kernels") == notices
 
 
 def test_a_tensor_on_another_device_is_refused():
     with pytest.raises(ValueError, match="on cpu and on meta"):
         dense.relu_difference(torch.ones(3), torch.ones(3, device="meta"))
+
+
+def test_a_gradient_that_has_no_memory_counts_as_zeros():
+    blocks, x = random(4, 2), random(3, 2, 5)
+    fused.multiply(pattern_of([[0, 1], [1, 2]], 3), blocks, x).sgn().sum().backward()
+    assert not blocks.grad.any()
+    assert not x.grad.any()
 
 
 @pytest.mark.filterwarnings("ignore:Dynamo")

@@ -45,10 +45,8 @@ class Diffusion(nn.Module):
             y = self.w2[layer](x, self.dropout)
             if self.w1:
                 y = sd.nn.mix_stalks(self.w1[layer], y)
-            if self.only_relu:
-                y = sd.nn.relu_difference(y, laplacian(sheaf, y))
-            else:
-                y = y - laplacian(sheaf, y)
+            y = sd.nn.diffuse(laplacian, sheaf, y, relu=self.only_relu)
+            if not self.only_relu:
                 y = y.lerp(start.to(y.dtype), self.restart) if self.restart else y
                 y = self.activation(self.norms[layer](y))
             x = x + y if self.residual else y

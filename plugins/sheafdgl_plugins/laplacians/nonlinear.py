@@ -1,12 +1,12 @@
 from typing import Literal
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 import sheafdgl as sd
 
 
-class Nonlinear(nn.Module):
+class Nonlinear(sd.nn.RelayLaplacian):
     """Joins the two members of each hyperedge that disagree most: Eq. 2 of Duta et al.
 
     The pair's weight c is 1/δ for "size", 1/(2δ − 3) for "hypergcn", and 1 for "unit". `exact`
@@ -19,9 +19,9 @@ class Nonlinear(nn.Module):
         super().__init__()
         self.coefficient, self.exact = coefficient, exact
 
-    def forward(self, sheaf: sd.Sheaf, x: Tensor) -> Tensor:
+    def scales(self, sheaf: sd.Sheaf, x: Tensor) -> dict[str, Tensor | float | None]:
         p, c = sheaf.furthest_pairs(x, self.exact), self.weight(sheaf.sizes)
-        return sheaf.relay(x, inward=p, outward=-c * p, own=2 * c * p)
+        return {"inward": p, "outward": -c * p, "own": 2 * c * p}
 
     def weight(self, size: Tensor) -> Tensor:
         """c for each incidence, and zero in a singleton."""

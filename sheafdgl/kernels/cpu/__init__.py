@@ -1,5 +1,6 @@
 """The CPU's kernels.
 
-`kernels` hands tensors to the Numba `loops`, which compute on the `vectors` that fit the
-processor's registers. `threads` compiles a loop and runs it, and `memory` holds the results.
+`kernels` hands tensors to the Numba `loops`, which see them as `buffers` and compute on the `tiles`
+that fit the processor's registers. `threads` compiles a loop and runs it, and `memory` holds the
+results.
 """

@@ -1,172 +1,227 @@
 """The loops over whole signals. Each does one part out of `parts`.
 
-Where a loop must vectorise, its index is made unsigned: a negative one would count from the end.
+A `run` is a tile of one row. Where runs do not fill a stretch of numbers, the last one overlaps.
+Dropout is a seed, a threshold and a gain, and a threshold of 0 drops nothing.
 """
 
 from typing import Any
 
-import numpy as np
-from numpy import ndarray as Array
+from sheafdgl.kernels.cpu.threads import Buffer, loop, share
+from sheafdgl.kernels.cpu.tiles import (
+    Shape,
+    add_product,
+    as_column,
+    dropout_factors,
+    extent,
+    load,
+    prefetch,
+    store,
+    total,
+    where_greater,
+    zeros,
+)
 
-from sheafdgl.kernels.cpu.threads import loop, share
-from sheafdgl.kernels.cpu.vectors import load, prefetch, store, width
-
-ROWS = 6  # of a product at a time: at four registers each, they leave room for the operands
-PANEL = 16 * ROWS  # rows that stay in the cache while they are used again
-
-
-@loop
-def _kept(x: Array, i: int, mask: Any) -> float:
-    """x[i] after dropout. It stays if a hash of i and the seed reaches the threshold."""
-    seed, threshold, gain = np.uint32(mask[0]), np.uint32(mask[1]), x.dtype.type(mask[2])
-    bits = np.uint32(np.uint32(i) * np.uint32(0x9E3779B1) + seed)
-    bits = np.uint32((bits ^ (bits >> np.uint32(16))) * np.uint32(0x85EBCA6B))
-    bits = np.uint32((bits ^ (bits >> np.uint32(13))) * np.uint32(0xC2B2AE35))
-    return x[np.uint64(i)] * (gain if bits >= threshold else x.dtype.type(0))
-
-
-@loop
-def _drop(x: Array, start: int, stop: int, mask: Any, out: Array, at: int) -> None:
-    """x[start:stop] after dropout goes to `out`, from `at` on."""
-    for step in range(stop - start):
-        out[np.uint64(at + step)] = _kept(x, start + step, mask)
+PANEL = 96  # rows that stay in the cache while they are used again
+_AHEAD = 2048  # numbers between asking for a run and using it
 
 
 @loop
 def dropout(
-    part: int, parts: int, x: Array, seed: int, threshold: int, gain: float, out: Array
+    part: int,
+    parts: int,
+    x: Buffer,
+    seed: int,
+    threshold: int,
+    gain: float,
+    out: Buffer,
+    run: Shape,
 ) -> None:
-    run = share(part, parts, x.size)
-    _drop(x, run.start, run.stop, (seed, threshold, gain), out, run.start)
+    mask, w = (seed, threshold, gain), extent(run)[1]
+    for piece in share(part, parts, -(-x.size // w)):
+        i = min(piece * w, x.size - w)
+        store(out, i, load(x, i, run) * dropout_factors(x, i, run, mask))
 
 
 @loop
-def relu_difference(part: int, parts: int, x: Array, y: Array, out: Array) -> None:
-    for place in share(part, parts, x.size):
-        i = np.uint64(place)
-        gap = x[i] - y[i]
-        out[i] = x.dtype.type(0) if gap < 0 else gap
+def relu_difference(part: int, parts: int, x: Buffer, y: Buffer, out: Buffer, run: Shape) -> None:
+    nothing, w = zeros(x, run), extent(run)[1]
+    for piece in share(part, parts, -(-x.size // w)):
+        i = min(piece * w, x.size - w)
+        gap = load(x, i, run) - load(y, i, run)
+        store(out, i, where_greater(nothing, gap, nothing, gap))
 
 
 @loop
-def relu_difference_backward(
-    part: int, parts: int, out: Array, grad: Array, for_x: Array, for_y: Array
+def relu_backward(
+    part: int, parts: int, out: Buffer, grad: Buffer, passed: Buffer, negated: Buffer, run: Shape
 ) -> None:
-    for place in share(part, parts, out.size):
-        i = np.uint64(place)
-        passed = grad[i] * out.dtype.type(out[i] > 0)
-        for_x[i], for_y[i] = passed, -passed
+    """The gradient where `out` is positive, and its negative unless `negated` is empty."""
+    nothing, w = zeros(out, run), extent(run)[1]
+    for piece in share(part, parts, -(-out.size // w)):
+        i = min(piece * w, out.size - w)
+        prefetch(out, i + _AHEAD, run)
+        prefetch(grad, i + _AHEAD, run)
+        prefetch(passed, i + _AHEAD, run)
+        result = where_greater(load(out, i, run), nothing, load(grad, i, run), nothing)
+        store(passed, i, result)
+        if negated.size:
+            store(negated, i, nothing - result)
 
 
 @loop
-def _add_terms(sums: Any, a: Array, at: int, step: int, term: Any) -> Any:
-    """sums[j] + a[at + j · step] · term, for each of the `ROWS`."""
-    return (
-        sums[0] + a[np.uint64(at)] * term,
-        sums[1] + a[np.uint64(at + step)] * term,
-        sums[2] + a[np.uint64(at + 2 * step)] * term,
-        sums[3] + a[np.uint64(at + 3 * step)] * term,
-        sums[4] + a[np.uint64(at + 4 * step)] * term,
-        sums[5] + a[np.uint64(at + 5 * step)] * term,
-    )
-
-
-@loop
-def _load_rows(out: Array, at: int, step: int) -> Any:
-    return (
-        load(out, (at,)),
-        load(out, (at + step,)),
-        load(out, (at + 2 * step,)),
-        load(out, (at + 3 * step,)),
-        load(out, (at + 4 * step,)),
-        load(out, (at + 5 * step,)),
-    )
-
-
-@loop
-def _store_rows(out: Array, at: int, step: int, sums: Any) -> None:
-    for j in range(ROWS):
-        store(out, (at + j * step,), sums[j])
+def _drop(a: Buffer, start: int, stop: int, mask: Any, out: Buffer, shift: int, run: Shape) -> None:
+    """Rows `start` to `stop` of a, after dropout, go to `out`, `shift` rows further on."""
+    inner, w = a.shape[1], extent(run)[1]
+    for place in range(start * inner, stop * inner, w):
+        i = min(place, stop * inner - w)
+        store(out, i + shift * inner, load(a, i, run) * dropout_factors(a, i, run, mask))
 
 
 @loop
 def product(
     part: int,
     parts: int,
-    a: Array,
-    b: Array,
-    bias: Array,
+    a: Buffer,
+    b: Buffer,
+    bias: Buffer,
     seed: int,
     threshold: int,
     gain: float,
-    dropped: Array,
-    out: Array,
+    dropped: Buffer,
+    out: Buffer,
+    tile: Shape,
+    column: Shape,
+    run: Shape,
+    single: Shape,
 ) -> None:
-    """out = a b + bias. a and out are flat, and b is cut into strips: [strips, inner, width].
+    """out = a b + bias, where b is cut into strips: [strips, inner, width]. `bias` may be empty.
 
-    A threshold applies dropout: to a if `dropped` has room for two panels a part, or else to out.
+    Dropout acts on a if `dropped` has room for two panels a part, and otherwise on `out`.
     """
-    (strips, inner, _), columns, mask = b.shape, bias.size, (seed, threshold, gain)
-    rows = a.size // inner
-    panels = max(1, rows // PANEL)  # the last takes the rest
+    (rows, inner), columns, (g, w) = a.shape, out.shape[1], extent(tile)
+    mask, panels = (seed, threshold, gain), max(1, rows // PANEL)  # the last takes the rest
+    a_step, out_step = -(-g * w // columns), -(-g * w // inner)  # these cover the next panel
     for panel in share(part, parts, panels):
         start, stop = panel * PANEL, rows if panel == panels - 1 else (panel + 1) * PANEL
-        source, shift = a, 0
+        source, shift, next_a, next_out = a, 0, stop * inner, stop * columns
         if dropped.size:
             source, shift = dropped, 2 * part * PANEL - start
-            _drop(a, start * inner, stop * inner, mask, dropped, (start + shift) * inner)
-        for strip in range(strips):
-            c = strip * width(b)
-            for done in range(start, stop, ROWS):
-                r, sums = min(done, stop - ROWS), _load_rows(bias, c, 0)
+            _drop(a, start, stop, mask, dropped, shift, run)
+        for strip in range(b.shape[0]):
+            for done in range(start, stop, g):
+                r, c, sums = min(done, stop - g), strip * w, zeros(a, tile)
                 for k in range(inner):
-                    prefetch(a, ((r + PANEL) * inner + k * ROWS,), 1)
-                    sums = _add_terms(
-                        sums, source, (r + shift) * inner + k, inner, load(b, (strip, k, 0))
-                    )
-                _store_rows(out, r * columns + c, columns, sums)
-        if threshold and not dropped.size:
-            for i in range(start * columns, stop * columns):
-                out[np.uint64(i)] = _kept(out, i, mask)
+                    prefetch(a, next_a + k * a_step, single)
+                    prefetch(out, next_out + k * out_step, single)
+                    factors = load(source, (r + shift, k), column)
+                    sums = add_product(sums, factors, load(b, (strip, k, 0), run))
+                next_a, next_out = next_a + inner * a_step, next_out + g * w
+                if bias.size:
+                    sums = load(bias, c, run) + sums
+                if threshold and not dropped.size:
+                    sums = sums * dropout_factors(out, (r, c), tile, mask)
+                store(out, (r, c), sums)
 
 
 @loop
 def transposed_product(
     part: int,
     parts: int,
-    a: Array,
-    b: Array,
+    a: Buffer,
+    b: Buffer,
     seed: int,
     threshold: int,
     gain: float,
-    dropped: Array,
-    out: Array,
+    dropped: Buffer,
+    strip: Buffer,
+    out: Buffer,
+    tile: Shape,
+    row: Shape,
+    run: Shape,
+    single: Shape,
 ) -> None:
-    """Add aᵀ b over this part's rows to its own run of `out`, and after it the sum of b's rows.
+    """Add aᵀ b over this part's rows to out[part], and to its last row the sum of b's rows.
 
-    a and out are flat, and `dropped` is as in `product`. A run has a multiple of `ROWS` rows and
-    one more, and its last `ROWS` end with the last of aᵀ.
+    `dropped` is as in `product`. `strip` is [parts, PANEL, width], to pack a strip of b in.
     """
-    (rows, columns), mask = b.shape, (seed, threshold, gain)
-    inner, run = a.size // rows, out.size // parts
-    for panel in share(part, parts, (rows + PANEL - 1) // PANEL):
+    (rows, inner), columns, (g, w) = a.shape, b.shape[1], extent(tile)
+    a_step, b_step = -(-g * w // columns), -(-g * w // inner)
+    for panel in share(part, parts, -(-rows // PANEL)):
         start, stop = panel * PANEL, min(rows, (panel + 1) * PANEL)
-        source, shift, ahead = a, 0, 0
+        source, shift, next_a, next_b = a, 0, stop * inner, stop * columns
         if dropped.size:
             source, shift = dropped, 2 * part * PANEL - start
-            _drop(a, start * inner, stop * inner, mask, dropped, (start + shift) * inner)
-        for c in range(0, columns, width(b)):
-            for done in range(0, inner, ROWS):
-                k, at = min(done, inner - ROWS), part * run + done * columns + c
-                sums = _load_rows(out, at, columns)
-                for i in range(start, stop):
-                    prefetch(a, (stop * inner + min(ahead, PANEL * inner),), 1)
-                    prefetch(b, (stop, min(ahead, PANEL * columns)), 1)
-                    ahead += ROWS
-                    sums = _add_terms(sums, source, (i + shift) * inner + k, 1, load(b, (i, c)))
-                _store_rows(out, at, columns, sums)
-            last = ((part + 1) * run - columns + c,)
-            column_sums = load(out, last)
+            _drop(a, start, stop, (seed, threshold, gain), dropped, shift, run)
+        for c in range(0, columns, w):
+            column_sums = load(out, (part, inner, c), run)
             for i in range(start, stop):
-                column_sums += load(b, (i, c))
-            store(out, last, column_sums)
+                term = load(b, (i, c), run)
+                store(strip, (part, i - start, 0), term)
+                column_sums += term
+            store(out, (part, inner, c), column_sums)
+            for k in range(0, inner, g):
+                sums = load(out, (part, k, c), tile)
+                for i in range(stop - start):
+                    prefetch(a, next_a + i * a_step, single)
+                    prefetch(b, next_b + i * b_step, single)
+                    factors = as_column(load(source, (start + shift + i, k), row))
+                    sums = add_product(sums, factors, load(strip, (part, i, 0), run))
+                next_a, next_b = next_a + PANEL * a_step, next_b + PANEL * b_step
+                store(out, (part, k, c), sums)
+
+
+@loop
+def thin_product(
+    part: int,
+    parts: int,
+    x: Buffer,
+    weight: Buffer,
+    seed: int,
+    threshold: int,
+    gain: float,
+    out: Buffer,
+    run: Shape,
+) -> None:
+    """Add dropout(x) weightᵀ to `out`, in one pass over x. The weight has few rows."""
+    count, inner = weight.shape
+    for r in share(part, parts, x.shape[0]):
+        for c in range(0, inner, extent(run)[1]):
+            prefetch(x, (r, c + _AHEAD), run)
+            term = load(x, (r, c), run)
+            if threshold:
+                term = term * dropout_factors(x, (r, c), run, (seed, threshold, gain))
+            for j in range(count):
+                out[r, j] += total(term * load(weight, (j, c), run))
+
+
+@loop
+def thin_product_backward(
+    part: int,
+    parts: int,
+    x: Buffer,
+    weight: Buffer,
+    grad: Buffer,
+    seed: int,
+    threshold: int,
+    gain: float,
+    for_x: Buffer,
+    for_weight: Buffer,
+    run: Shape,
+) -> None:
+    """Both gradients in one pass. The part adds to for_weight[part], and `for_x` may be empty."""
+    count, inner = weight.shape
+    for r in share(part, parts, x.shape[0]):
+        for c in range(0, inner, extent(run)[1]):
+            prefetch(x, (r, c + _AHEAD), run)
+            term = load(x, (r, c), run)
+            result = factors = zeros(x, run)
+            if threshold:
+                factors = dropout_factors(x, (r, c), run, (seed, threshold, gain))
+                term = term * factors
+            for j in range(count):
+                at = part, j, c
+                store(for_weight, at, load(for_weight, at, run) + grad[r, j] * term)
+                result += grad[r, j] * load(weight, (j, c), run)
+            if for_x.size:
+                prefetch(for_x, (r, c + _AHEAD), run)
+                store(for_x, (r, c), result * factors if threshold else result)

@@ -1,24 +1,31 @@
 """The CPU's `Backend`, and its relay for crowded patterns: tensors handed to `loops`."""
 
 import math
+from functools import cache
 
 import torch
 from torch import Tensor
 
 from sheafdgl.kernels.backend import Outers, Pair, Reduction
-from sheafdgl.kernels.blocks import as_rows
+from sheafdgl.kernels.blocks import as_rows, transpose
 from sheafdgl.kernels.cpu import loops
-from sheafdgl.kernels.cpu.memory import empty
+from sheafdgl.kernels.cpu.memory import absent, empty
 from sheafdgl.kernels.cpu.threads import launch, parts_for
+from sheafdgl.kernels.cpu.tiles import Shape
 from sheafdgl.kernels.pattern import Groups, Pattern, block_diagonal
 
-# The longest vector: a loop holds two, in half of the processor's registers.
-VECTOR_BYTES = 512 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 128
+# The largest tile: a loop holds two, in half of the processor's registers.
+TILE_BYTES = 512 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 128
+CACHE_BYTES = 2**20  # of a core's own cache that packed tiles may fill
+SMALL = 2**15  # multiplications, below which tiles of their own are not worth compiling for
+_REUSE = 4  # reads of a packed stalk that pay for packing it
 
 
-def multiply(pattern: Pattern, blocks: Tensor, x: Tensor, own: Pair | None = None) -> Tensor:
-    nothing = x.new_empty(0, 0, 0)
-    return _multiply(pattern, blocks, x, own, nothing, nothing, nothing)
+def multiply(
+    pattern: Pattern, blocks: Tensor, x: Tensor, own: Pair | None = None, relu: bool = False
+) -> Tensor:
+    nothing = absent(x.dtype, 3)
+    return _multiply(pattern, blocks, x, own, relu, nothing, nothing, nothing)
 
 
 def multiply_and_outer(
@@ -28,105 +35,134 @@ def multiply_and_outer(
     own_outers = empty((0 if own is None else len(h), *blocks.shape[1:]), x)
     if not h.numel():  # with no channels, the loop writes nothing
         outers.zero_(), own_outers.zero_()
-    out = _multiply(pattern, blocks, x, own, h, as_rows(outers), as_rows(own_outers))
+    out = _multiply(pattern, blocks, x, own, False, h, as_rows(outers), as_rows(own_outers))
     return out, outers, None if own is None else own_outers
 
 
 def _multiply(
-    pattern: Pattern, blocks: Tensor, x: Tensor, own: Pair | None, h: Tensor, *outers: Tensor
+    pattern: Pattern,
+    blocks: Tensor,
+    x: Tensor,
+    own: Pair | None,
+    relu: bool,
+    h: Tensor,
+    *outers: Tensor,
 ) -> Tensor:
-    rows, (_, d, f) = pattern.rows, x.shape
-    out = empty((len(rows), d, f), x)
-    own_blocks, y = (x.new_empty(0, 0, 0), x) if own is None else (as_rows(own[0]), own[1])
-    walk = rows.offsets, rows.order, pattern.columns.index
-    parts = parts_for(out.numel() + blocks.numel() * f)
-    arguments = *walk, as_rows(blocks), x, own_blocks, y, h, out, *outers
-    launch(loops.multiply, parts, *arguments, width=_width(x))
+    rows, blocks, (columns, d, f) = pattern.rows, as_rows(blocks), x.shape
+    out, room = empty((len(rows), d, f), x), absent(x.dtype, 3)
+    own_blocks, y = (room, x) if own is None else (as_rows(own[0]), own[1])
+    parts, tiles = parts_for(out.numel() + blocks.numel() * f), _tiles(blocks, x)
+    threads = torch.get_num_threads()
+    if x.nbytes > CACHE_BYTES and blocks.shape[0] >= _REUSE * threads * columns:
+        narrower = _tiles(blocks, x, packed=True)
+        if blocks.shape[2] <= narrower[0].rows and _fits(narrower[0], x):
+            parts, tiles, room = threads, narrower, _room(threads, blocks, x, narrower[0])
+    reads = rows.offsets, rows.order, pattern.columns.index, blocks, x, own_blocks, y, h
+    launch(loops.multiply, parts, *reads, relu, room, out, *outers, *tiles)
     return out
 
 
-def is_crowded(pattern: Pattern) -> bool:
+def _is_crowded(pattern: Pattern) -> bool:
     """Whether writing [rows,d,f] would cost more than computing it again."""
     return 0 < 4 * len(pattern.columns) <= len(pattern.rows)
 
 
 def relay(
-    pattern: Pattern, inward: Tensor, outward: Tensor, own: Tensor | None, x: Tensor
-) -> Tensor:
-    """`fused.relay` with no [rows,d,f] tensor."""
-    walk, sums = _share_out(pattern, x)
-    blocks = as_rows(inward), as_rows(outward)
-    launch(loops.relay, len(sums), *walk, *blocks, _by_coordinate(x), sums, width=_width(x))
-    return _collect(sums, own, x)
+    pattern: Pattern, inward: Tensor, outward: Tensor, own: Tensor | None, x: Tensor, relu: bool
+) -> tuple[Tensor, Tensor | None]:
+    """`fused.relay`, and the [rows,d,f] tensor in its middle unless the pattern is crowded."""
+    if not _is_crowded(pattern):
+        h, with_own = multiply(pattern, inward, x), None if own is None else (own, x)
+        return multiply(pattern.transposed, transpose(outward), h, with_own, relu), h
+    inward, outward = as_rows(inward), as_rows(outward)
+    room, sums, shares, tiles = _share_out(pattern, inward, x)
+    reads = pattern.rows.offsets, pattern.columns.index, inward, outward, x
+    launch(loops.relay, len(shares), *reads, room, sums, shares, *tiles)
+    out = _collect(shares, own, x)
+    return out.relu_() if relu else out, None
 
 
 def relay_backward(
     pattern: Pattern, inward: Tensor, outward: Tensor, own: Tensor | None, x: Tensor, grad: Tensor
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """The gradients of `inward`, `outward` and x. `own` comes transposed."""
-    walk, sums = _share_out(pattern, x)
-    for_blocks = [
-        empty(inward.shape, x) if x.numel() else torch.zeros_like(inward) for _ in range(2)
-    ]
-    reads = *walk, as_rows(inward), as_rows(outward), _by_coordinate(x), _by_coordinate(grad)
-    launch(
-        loops.relay_backward, len(sums), *reads, *map(as_rows, for_blocks), sums, width=_width(x)
-    )
-    return for_blocks[0], for_blocks[1], _collect(sums, own, grad)
+    """For a crowded pattern, the gradients of `inward`, `outward` and x. `own` comes transposed."""
+    for_blocks = [empty(inward.shape, x) if x.numel() else x.new_zeros(inward.shape) for _ in "io"]
+    inward, outward = as_rows(inward), as_rows(outward)
+    room, sums, shares, tiles = _share_out(pattern, inward, x)
+    reads = pattern.rows.offsets, pattern.columns.index, inward, outward, x, grad
+    writes = *map(as_rows, for_blocks), empty(room.shape, x), room, sums, shares
+    launch(loops.relay_backward, len(shares), *reads, *writes, *tiles)
+    return for_blocks[0], for_blocks[1], _collect(shares, own, grad)
 
 
-def _share_out(pattern: Pattern, x: Tensor) -> tuple[tuple[Tensor, ...], Tensor]:
-    """Each thread's rows, and its copy of the result. Together these are below [rows,d,f]."""
-    rows, (columns, d, f) = pattern.rows, x.shape
-    parts = min(torch.get_num_threads(), len(rows) // columns)
-    walk = _cuts(rows, parts), rows.offsets, pattern.columns.index
-    return walk, empty((parts, d, columns, f), x).zero_()
+def _share_out(
+    pattern: Pattern, blocks: Tensor, x: Tensor
+) -> tuple[Tensor, Tensor, Tensor, tuple[Shape, Shape]]:
+    """Each thread's room, its sums and its share of the result, and the tiles."""
+    parts, tiles = min(torch.get_num_threads(), len(pattern.rows) // len(x)), _tiles(blocks, x)
+    room, sums = (_room(parts, blocks, x, tiles[0]) for _ in range(2))
+    return room, sums.zero_(), empty((parts, *x.shape), x), tiles
 
 
-def _by_coordinate(x: Tensor) -> Tensor:
-    return empty(x.transpose(0, 1).shape, x).copy_(x.transpose(0, 1))
-
-
-def _collect(sums: Tensor, own: Tensor | None, x: Tensor) -> Tensor:
+def _collect(shares: Tensor, own: Tensor | None, x: Tensor) -> Tensor:
     diagonal = block_diagonal(len(x), x.device)
     out = empty(x.shape, x).zero_() if own is None else multiply(diagonal, own, x)
-    for part in sums:
-        out += part.transpose(0, 1)
+    for part in shares:
+        out += part
     return out
 
 
 def distance(pattern: Pattern, blocks: Tensor, x: Tensor, h: Tensor) -> Tensor:
     out, parts = x.new_empty(len(blocks)), parts_for(blocks.numel() * x.shape[2])
-    walk = pattern.rows.index, pattern.columns.index
-    launch(loops.distance, parts, *walk, as_rows(blocks), x, h, out, width=_width(x))
+    walk, blocks = (pattern.rows.index, pattern.columns.index), as_rows(blocks)
+    launch(loops.distance, parts, *walk, blocks, x, h, out, *_tiles(blocks, x))
     return out
 
 
 def partners(pattern: Pattern, blocks: Tensor, x: Tensor, size: int) -> Pair:
-    rows, column, (_, d, f), width = pattern.rows, pattern.columns.index, x.shape, _width(x)
+    column, blocks, (_, d, f) = pattern.columns.index, as_rows(blocks), x.shape
     best, partner = x.new_full((len(column),), -1), torch.arange(len(column), device="cpu")
     parts = min(parts_for(blocks.numel() * f), max(1, len(column) // (4 * size)))
-    stalks = empty((parts, size, d * math.ceil(f / width), width), x)
-    walk = _cuts(rows, parts), rows.offsets, column
-    launch(loops.partners, parts, *walk, as_rows(blocks), x, stalks, best, partner, width=width)
+    tile, block = _tiles(blocks, x)
+    stalks = empty((parts, size, d * math.ceil(f / tile.width), tile.width), x)
+    reads = pattern.rows.offsets, column, blocks, x
+    launch(loops.partners, parts, *reads, stalks, best, partner, tile, block)
     return best, partner
 
 
 def reduce(groups: Groups, values: Tensor, reduction: Reduction) -> Tensor:
     maximum, count = reduction == "max", values.shape[1]
     out = values.new_full((len(groups), count), -math.inf if maximum else 0)
-    width = math.gcd(count, 16)
     parts = min(torch.get_num_threads(), max(1, count // 64))
-    launch(loops.reduce, parts, groups.index, values, int(maximum), out, width=width)
+    launch(loops.reduce, parts, groups.index, values, maximum, out, Shape(1, math.gcd(count, 16)))
     return out
 
 
-def _width(x: Tensor) -> int:
-    """The largest power of two that fits both the channels and the registers."""
-    return min(1 << max(x.shape[2].bit_length() - 1, 0), VECTOR_BYTES // x.itemsize)
+def _tiles(blocks: Tensor, x: Tensor, packed: bool = False) -> tuple[Shape, Shape]:
+    """The tiles of x and of the blocks [K,d,b]. Those to be packed are halved if they must be."""
+    (_, d, b), f, numbers = blocks.shape, x.shape[2], TILE_BYTES // x.itemsize
+    if blocks.numel() * f < SMALL:
+        return Shape(1, 4 if f >= 4 else 1), Shape(1, 1)
+    tiles = _largest_tiles(d, b, f, numbers)
+    return _largest_tiles(d, b, f, numbers // 2) if packed and not _fits(tiles[0], x) else tiles
 
 
-def _cuts(rows: Groups, parts: int) -> Tensor:
-    """Cut the rows into runs with about as many entries each."""
-    entries = torch.arange(parts + 1, device="cpu") * len(rows.index) // parts
-    return torch.searchsorted(rows.offsets, entries)
+@cache
+def _largest_tiles(d: int, b: int, f: int, numbers: int) -> tuple[Shape, Shape]:
+    """Up to four coordinates go together, if a block joins them or their channels are few."""
+    whole = [g for g in range(1, 5) if d % g == 0 and (b % g == 0 or g % b == 0)]
+    rows = max(g for g in whole if g <= b or g * _power_of_two(f) <= numbers)
+    return Shape(rows, _power_of_two(min(f, numbers // rows))), Shape(rows, min(rows, b))
+
+
+def _power_of_two(count: int) -> int:
+    """The largest that is at most `count`."""
+    return 1 << count.bit_length() - 1
+
+
+def _fits(tile: Shape, x: Tensor) -> bool:
+    return x.shape[0] * tile.rows * tile.width * x.itemsize <= CACHE_BYTES
+
+
+def _room(parts: int, blocks: Tensor, x: Tensor, tile: Shape) -> Tensor:
+    return empty((parts * x.shape[0], max(tile.rows, blocks.shape[2]), tile.width), x)

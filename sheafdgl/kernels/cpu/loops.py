@@ -1,22 +1,29 @@
 """The loops over a pattern. Each does one part out of `parts`.
 
 No two parts write to the same place, so a result repeats exactly. Blocks arrive as rows, [K,d,b].
-Channels go a vector at a time. The last vector ends with the last channel, so it may overlap the
-one before, and a sum must leave out the channels that it has `seen`.
+A stalk goes a `tile` at a time, g coordinates by w channels, and meets a `block` of g rows. The
+last tile ends with the last channel, so it may overlap the one before, and a sum over channels must
+leave out those that it has `seen`.
+
+`room` is [parts · columns, max(g, b), w]. There a part packs one tile of every stalk, so that they
+fit its cache together.
 """
 
 from typing import Any
 
-from numpy import ndarray as Array
-
-from sheafdgl.kernels.cpu.threads import loop, share
-from sheafdgl.kernels.cpu.vectors import (
-    greater,
+from sheafdgl.kernels.cpu.threads import Buffer, loop, share
+from sheafdgl.kernels.cpu.tiles import (
+    Shape,
+    add_product,
+    extent,
+    is_zero,
     load,
+    outer,
     prefetch,
     store,
     total,
-    width,
+    transposed,
+    where_greater,
     without_first,
     zeros,
 )
@@ -26,153 +33,237 @@ _CACHED = 2**18  # numbers in a signal that needs no asking for
 
 
 @loop
+def first_row(part: int, parts: int, offsets: Buffer) -> int:
+    """Where the part starts, if all parts are to have as many rows and entries."""
+    low, high = 0, offsets.size - 1
+    work = (high + offsets[high]) * part // parts
+    while low < high:
+        middle = (low + high) >> 1
+        if middle + offsets[middle] < work:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@loop
+def _pack(x: Buffer, first: int, c: int, tile: Shape, room: Buffer, base: int) -> None:
+    for v in range(x.shape[0]):
+        for j in range(0, room.shape[1], extent(tile)[0]):
+            prefetch(x, (v + _AHEAD, first + j, c), tile)
+            store(room, (base + v, j, 0), load(x, (v, first + j, c), tile))
+
+
+@loop
 def multiply(
     part: int,
     parts: int,
-    offsets: Array,
-    order: Array,
-    column: Array,
-    blocks: Array,
-    x: Array,
-    own: Array,
-    y: Array,
-    h: Array,
-    out: Array,
-    outers: Array,
-    own_outers: Array,
+    offsets: Buffer,
+    order: Buffer,
+    column: Buffer,
+    blocks: Buffer,
+    x: Buffer,
+    own: Buffer,
+    y: Buffer,
+    h: Buffer,
+    relu: bool,
+    room: Buffer,
+    out: Buffer,
+    outers: Buffer,
+    own_outers: Buffer,
+    tile: Shape,
+    block: Shape,
 ) -> None:
-    """`Backend.multiply_and_outer`. An empty `own` or h is left out."""
-    (entries, d, b), f = blocks.shape, x.shape[2]
-    last_to_ask = entries - 2 * _AHEAD if x.size > _CACHED else 0
-    for r in share(part, parts, out.shape[0]):
-        for k in range(d):
-            first = k if b == 1 else k - k % b
-            for seen in range(0, f, width(x)):
-                c = min(seen, f - width(x))
-                result = mate = zeros(x)
-                if h.size:
-                    mate = load(h, (r, k, c))
-                    if c < seen:
-                        mate = without_first(mate, seen - c)
-                for j in range(b):
-                    if own.size:
-                        term = load(y, (r, first + j, c))
-                        result += own[r, k, j] * term
-                        if h.size:
-                            dot = total(mate * term)
-                            own_outers[r, k, j] = own_outers[r, k, j] + dot if seen else dot
-                    for p in range(offsets[r], offsets[r + 1]):
-                        if p < last_to_ask and j == 0:
-                            prefetch(column, (order[p + 2 * _AHEAD],), 1)
-                            prefetch(blocks, (order[p + 2 * _AHEAD], k, 0), 1)
-                            prefetch(x, (column[order[p + _AHEAD]], k, c), width(x))
-                        i = order[p]
-                        term = load(x, (column[i], first + j, c))
-                        result += blocks[i, k, j] * term
-                        if h.size:
-                            dot = total(mate * term)
-                            outers[i, k, j] = outers[i, k, j] + dot if seen else dot
-                store(out, (r, k, c), result)
+    """`Backend.multiply_and_outer`. An empty `own`, h or `room` is left out."""
+    (entries, d, b), (columns, _, f), (g, w) = blocks.shape, x.shape, extent(tile)
+    start, stop = first_row(part, parts, offsets), first_row(part + 1, parts, offsets)
+    together = max(1, stop - start) if room.size else 1  # rows that share a packed tile
+    last_to_ask = entries - 2 * _AHEAD if x.size > _CACHED and not room.size else 0
+    nothing = zeros(x, tile)
+    for top in range(start, stop, together):
+        for k in range(0, d, g):
+            first = k if b <= g else k - k % b
+            for seen in range(0, f, w):
+                c = min(seen, f - w)
+                source, base, k0, c0 = x, 0, first, c
+                if room.size:
+                    source, base, k0, c0 = room, part * columns, 0, 0
+                    _pack(x, first, c, tile, room, base)
+                for r in range(top, top + together):
+                    prefetch(out, (r + 2, k, c), tile)
+                    result = mate = nothing
+                    if h.size:
+                        prefetch(h, (r + 2, k, c), tile)
+                        mate = load(h, (r, k, c), tile)
+                        if c < seen:
+                            mate = without_first(mate, seen - c)
+                    for j in range(0, b, g):
+                        for p in range(offsets[r], offsets[r + 1]):
+                            if p < last_to_ask:
+                                prefetch(blocks, (order[p + 2 * _AHEAD], k, j), block)
+                                prefetch(column, order[p + 2 * _AHEAD], block)
+                                prefetch(x, (column[order[p + _AHEAD]], first + j, c), tile)
+                            at = order[p], k, j
+                            term = load(source, (base + column[at[0]], k0 + j, c0), tile)
+                            result = add_product(result, load(blocks, at, block), term)
+                            if h.size:
+                                dots = outer(mate, term, block)
+                                store(outers, at, dots + load(outers, at, block) if seen else dots)
+                        if own.size:
+                            prefetch(y, (r + 2, first + j, c), tile)
+                            at, term = (r, k, j), load(y, (r, first + j, c), tile)
+                            result = add_product(result, load(own, at, block), term)
+                            if h.size:
+                                dots = outer(mate, term, block)
+                                if seen:
+                                    dots += load(own_outers, at, block)
+                                store(own_outers, at, dots)
+                    if relu:
+                        result = where_greater(nothing, result, nothing, result)
+                    store(out, (r, k, c), result)
+
+
+@loop
+def _unpack(room: Buffer, base: int, tile: Shape, x: Buffer, first: int, c: int) -> None:
+    """Move a part's packed sums to its own run of x, and leave zeros."""
+    for v in range(base, base + x.shape[1]):
+        for j in range(0, room.shape[1], extent(tile)[0]):
+            store(x, (0, v, first + j, c), load(room, (v, j, 0), tile))
+            store(room, (v, j, 0), zeros(room, tile))
 
 
 @loop
 def relay(
     part: int,
     parts: int,
-    cuts: Array,
-    offsets: Array,
-    column: Array,
-    inward: Array,
-    outward: Array,
-    x: Array,
-    sums: Array,
+    offsets: Buffer,
+    column: Buffer,
+    inward: Buffer,
+    outward: Buffer,
+    x: Buffer,
+    room: Buffer,
+    sums: Buffer,
+    shares: Buffer,
+    tile: Shape,
+    block: Shape,
 ) -> None:
     """Gather each row's sum into registers, and scatter it from there to this part's own `sums`.
 
-    x is [d,columns,f] and `sums` is [parts,d,columns,f], so that a coordinate fits the cache.
+    They are packed like `room`, start as zeros, and end in `shares`, [parts,columns,d,f].
     """
-    (_, d, b), f = inward.shape, x.shape[2]
-    for first in range(0, d, b):
-        for seen in range(0, f, width(x)):
-            c = min(seen, f - width(x))
-            for r in range(cuts[part], cuts[part + 1]):
-                for k in range(first, first + b):
-                    h = zeros(x)
-                    for j in range(b):
+    (_, d, b), (columns, _, f), (g, w) = inward.shape, x.shape, extent(tile)
+    rows = range(first_row(part, parts, offsets), first_row(part + 1, parts, offsets))
+    base = part * columns
+    for first in range(0, d, max(g, b)):
+        for seen in range(0, f, w):
+            c = min(seen, f - w)
+            _pack(x, first, c, tile, room, base)
+            for r in rows:
+                for k in range(first, first + b, g):
+                    h = zeros(x, tile)
+                    for j in range(0, b, g):
                         for i in range(offsets[r], offsets[r + 1]):
-                            if inward[i, k, j] != 0:
-                                h += inward[i, k, j] * load(x, (first + j, column[i], c))
-                    if c < seen:
-                        h = without_first(h, seen - c)
-                    for j in range(b):
+                            factors, at = load(inward, (i, k, j), block), (base + column[i], j, 0)
+                            if not is_zero(factors):
+                                h = add_product(h, factors, load(room, at, tile))
+                    for j in range(0, b, g):
                         for i in range(offsets[r], offsets[r + 1]):
-                            if outward[i, k, j] != 0:
-                                at = part, first + j, column[i], c
-                                store(sums, at, load(sums, at) + outward[i, k, j] * h)
+                            factors, at = load(outward, (i, k, j), block), (base + column[i], j, 0)
+                            if not is_zero(factors):
+                                old = load(sums, at, tile)
+                                store(sums, at, add_product(old, transposed(factors), h))
+            _unpack(sums, base, tile, shares, first, c)
 
 
 @loop
 def relay_backward(
     part: int,
     parts: int,
-    cuts: Array,
-    offsets: Array,
-    column: Array,
-    inward: Array,
-    outward: Array,
-    x: Array,
-    grad: Array,
-    for_inward: Array,
-    for_outward: Array,
-    for_x: Array,
+    offsets: Buffer,
+    column: Buffer,
+    inward: Buffer,
+    outward: Buffer,
+    x: Buffer,
+    grad: Buffer,
+    for_inward: Buffer,
+    for_outward: Buffer,
+    grad_room: Buffer,
+    room: Buffer,
+    sums: Buffer,
+    shares: Buffer,
+    tile: Shape,
+    block: Shape,
 ) -> None:
-    """All three gradients of `relay` in one visit to each row."""
-    (_, d, b), f = inward.shape, x.shape[2]
-    for first in range(0, d, b):
-        for seen in range(0, f, width(x)):
-            c = min(seen, f - width(x))
-            for r in range(cuts[part], cuts[part + 1]):
-                for k in range(first, first + b):
-                    h = for_h = zeros(x)
-                    for j in range(b):
+    """All three gradients of `relay` in one visit to each row. That of x ends in `shares`."""
+    (_, d, b), (columns, _, f), (g, w) = inward.shape, x.shape, extent(tile)
+    rows = range(first_row(part, parts, offsets), first_row(part + 1, parts, offsets))
+    base = part * columns
+    for first in range(0, d, max(g, b)):
+        for seen in range(0, f, w):
+            c = min(seen, f - w)
+            _pack(x, first, c, tile, room, base)
+            _pack(grad, first, c, tile, grad_room, base)
+            for r in rows:
+                for k in range(first, first + b, g):
+                    h = for_h = zeros(x, tile)
+                    for j in range(0, b, g):
                         for i in range(offsets[r], offsets[r + 1]):
-                            h += inward[i, k, j] * load(x, (first + j, column[i], c))
-                            for_h += outward[i, k, j] * load(grad, (first + j, column[i], c))
+                            entry, at = (i, k, j), (base + column[i], j, 0)
+                            h = add_product(h, load(inward, entry, block), load(room, at, tile))
+                            term = load(grad_room, at, tile)
+                            for_h = add_product(for_h, load(outward, entry, block), term)
+                    for j in range(0, b, g):
+                        for i in range(offsets[r], offsets[r + 1]):
+                            back = transposed(load(inward, (i, k, j), block))
+                            at = base + column[i], j, 0
+                            store(sums, at, add_product(load(sums, at, tile), back, for_h))
                     if c < seen:
                         h, for_h = without_first(h, seen - c), without_first(for_h, seen - c)
-                    for j in range(b):
+                    for j in range(0, b, g):
                         for i in range(offsets[r], offsets[r + 1]):
-                            at = part, first + j, column[i], c
-                            store(for_x, at, load(for_x, at) + inward[i, k, j] * for_h)
-                            dot = total(for_h * load(x, at[1:]))
-                            for_inward[i, k, j] = for_inward[i, k, j] + dot if seen else dot
-                            dot = total(h * load(grad, at[1:]))
-                            for_outward[i, k, j] = for_outward[i, k, j] + dot if seen else dot
+                            entry, at = (i, k, j), (base + column[i], j, 0)
+                            of_inward = outer(for_h, load(room, at, tile), block)
+                            of_outward = outer(h, load(grad_room, at, tile), block)
+                            if seen:
+                                of_inward += load(for_inward, entry, block)
+                                of_outward += load(for_outward, entry, block)
+                            store(for_inward, entry, of_inward)
+                            store(for_outward, entry, of_outward)
+            _unpack(sums, base, tile, shares, first, c)
 
 
 @loop
-def _stalk(blocks: Array, i: int, x: Array, v: int, k: int, c: int) -> Any:
-    """A vector of blocks[i] x[v], at coordinate k and channel c."""
-    b, result = blocks.shape[2], zeros(x)
-    first = k if b == 1 else k - k % b
-    for j in range(b):
-        result += blocks[i, k, j] * load(x, (v, first + j, c))
+def _stalk(blocks: Buffer, i: int, x: Buffer, at: Any, tile: Shape, block: Shape) -> Any:
+    """The tile of blocks[i] x[v] whose corner is at = (v, k, c)."""
+    (v, k, c), b, g, result = at, blocks.shape[2], extent(tile)[0], zeros(x, tile)
+    first = k if b <= g else k - k % b
+    for j in range(0, b, g):
+        term = load(x, (v, first + j, c), tile)
+        result = add_product(result, load(blocks, (i, k, j), block), term)
     return result
 
 
 @loop
 def distance(
-    part: int, parts: int, row: Array, column: Array, blocks: Array, x: Array, h: Array, out: Array
+    part: int,
+    parts: int,
+    row: Buffer,
+    column: Buffer,
+    blocks: Buffer,
+    x: Buffer,
+    h: Buffer,
+    out: Buffer,
+    tile: Shape,
+    block: Shape,
 ) -> None:
-    _, d, f = x.shape
+    (_, d, f), (g, w) = x.shape, extent(tile)
     for i in share(part, parts, out.size):
-        squares = zeros(x)
-        for k in range(d):
-            for seen in range(0, f, width(x)):
-                c = min(seen, f - width(x))
-                gap = _stalk(blocks, i, x, column[i], k, c) - load(h, (row[i], k, c))
-                if c < seen:
-                    gap = without_first(gap, seen - c)
+        squares = zeros(x, tile)
+        for k in range(0, d, g):
+            for seen in range(0, f, w):
+                c = min(seen, f - w)
+                stalk = _stalk(blocks, i, x, (column[i], k, c), tile, block)
+                gap = without_first(stalk - load(h, (row[i], k, c), tile), seen - c)
                 squares += gap * gap
         out[i] = total(squares)
 
@@ -181,44 +272,50 @@ def distance(
 def partners(
     part: int,
     parts: int,
-    cuts: Array,
-    offsets: Array,
-    column: Array,
-    blocks: Array,
-    x: Array,
-    stalks: Array,
-    best: Array,
-    partner: Array,
+    offsets: Buffer,
+    column: Buffer,
+    blocks: Buffer,
+    x: Buffer,
+    stalks: Buffer,
+    best: Buffer,
+    partner: Buffer,
+    tile: Shape,
+    block: Shape,
 ) -> None:
-    """`stalks` is room for one row in each part: [parts, size, vectors in a stalk, width]."""
-    (_, d, f), (_, longest, vectors, _) = x.shape, stalks.shape
-    for r in range(cuts[part], cuts[part + 1]):
+    """`stalks` is room for one row in each part: [parts, size, g · tiles in a stalk, w]."""
+    (_, d, f), (_, longest, slots, _), (g, w) = x.shape, stalks.shape, extent(tile)
+    for r in range(first_row(part, parts, offsets), first_row(part + 1, parts, offsets)):
         start, size = offsets[r], offsets[r + 1] - offsets[r]
         for v in range(size if 1 < size <= longest else 0):
             i, slot = start + v, 0
-            for k in range(d):
-                for seen in range(0, f, width(x)):
-                    c = min(seen, f - width(x))
+            for k in range(0, d, g):
+                for seen in range(0, f, w):
+                    c = min(seen, f - w)
                     if i + _AHEAD < column.size:
-                        prefetch(x, (column[i + _AHEAD], k, c), width(x))
-                    stalk = _stalk(blocks, i, x, column[i], k, c)
+                        prefetch(x, (column[i + _AHEAD], k, c), tile)
+                    stalk = _stalk(blocks, i, x, (column[i], k, c), tile, block)
                     store(stalks, (part, v, slot, 0), without_first(stalk, seen - c))
-                    slot += 1
+                    slot += g
             for u in range(v):
-                squares = zeros(x)
-                for slot in range(vectors):
-                    gap = load(stalks, (part, u, slot, 0)) - load(stalks, (part, v, slot, 0))
+                squares = zeros(x, tile)
+                for slot in range(0, slots, g):
+                    here = load(stalks, (part, u, slot, 0), tile)
+                    gap = here - load(stalks, (part, v, slot, 0), tile)
                     squares += gap * gap
-                if total(squares) > best[start + u]:
-                    best[start + u], partner[start + u] = total(squares), i
+                far = total(squares)
+                if far > best[start + u]:
+                    best[start + u], partner[start + u] = far, i
 
 
 @loop
-def reduce(part: int, parts: int, index: Array, values: Array, maximum: int, out: Array) -> None:
+def reduce(
+    part: int, parts: int, index: Buffer, values: Buffer, maximum: bool, out: Buffer, tile: Shape
+) -> None:
     """The values stream past in their own order, so the parts share out the width."""
-    pieces = share(part, parts, out.shape[1] // width(out))
+    w = extent(tile)[1]
+    pieces = share(part, parts, out.shape[1] // w)
     for i in range(index.size):
         for piece in pieces:
-            at = index[i], piece * width(out)
-            old, new = load(out, at), load(values, (i, at[1]))
-            store(out, at, greater(old, new) if maximum else old + new)
+            at = index[i], piece * w
+            old, new = load(out, at, tile), load(values, (i, at[1]), tile)
+            store(out, at, where_greater(old, new, old, new) if maximum else old + new)

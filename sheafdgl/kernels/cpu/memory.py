@@ -7,6 +7,7 @@ of its time on page faults for memory that the last step had just freed.
 import math
 import weakref
 from collections import defaultdict
+from functools import cache
 
 import numpy as np
 import torch
@@ -38,6 +39,12 @@ def empty(shape: tuple[int, ...], like: Tensor) -> Tensor:
     watcher = weakref.ref(array, _keep)
     _lent[id(watcher)] = watcher, block
     return torch.from_numpy(array)
+
+
+@cache
+def absent(dtype: torch.dtype, ndim: int) -> Tensor:
+    """A tensor with no numbers, for an argument that a loop is to leave out."""
+    return torch.empty([0] * ndim, dtype=dtype, device="cpu")
 
 
 def _take(size: int) -> np.ndarray:

@@ -25,9 +25,13 @@ from numba.extending import register_jitable
 from torch import Tensor
 
 from sheafdgl.errors import InvalidValueError
-from sheafdgl.kernels.cpu.vectors import FASTMATH, Lowering, WideArray, intrinsic
+from sheafdgl.kernels.cpu.buffers import BufferType
+from sheafdgl.kernels.cpu.tiles import FASTMATH, Lowering, Shape, ShapeType, intrinsic
+
+Buffer = Any  # what a loop gets for a tensor
 
 _NUMBERS: dict[Any, Any] = {
+    bool: types.int64,
     int: types.int64,
     float: types.float64,
     torch.float32: types.float32,
@@ -59,33 +63,28 @@ def parts_for(numbers: int) -> int:
     return max(1, min(numbers // _PART_NUMBERS, 8 * torch.get_num_threads()))
 
 
-def launch(
-    body: Callable[..., None], parts: int, *arguments: Tensor | float, width: int = 1
-) -> None:
-    """Call `body(part, parts, *arguments)` for every part, with vectors of `width` numbers.
+def launch(body: Callable[..., None], parts: int, *arguments: Tensor | Shape | float) -> None:
+    """Call `body(part, parts, *arguments)` for every part.
 
     A tensor that the loop writes must be contiguous.
     """
     if torch.compiler.is_compiling():  # a trace does not know that an address needs its tensor
-        return torch.compiler.disable(launch)(body, parts, *arguments, width=width)
+        return torch.compiler.disable(launch)(body, parts, *arguments)
     words: list[float] = [0, parts]
     kinds: list[Any] = []
     alive = []
     for argument in arguments:
-        if isinstance(argument, Tensor):
-            if not argument.is_cpu:  # its address would mean nothing here
-                raise InvalidValueError(
-                    f"Got tensors on cpu and on {argument.device}. Move them to one device."
-                )
-            alive.append(dense := argument.contiguous())
-            shape = dense.shape
-            # Numba's array: two owners, size, item size, data, shape, and strides that go unread.
-            words += 0, 0, shape.numel(), dense.itemsize, dense.data_ptr(), *shape, *shape
-            kinds.append((dense.dtype, len(shape)))
+        if isinstance(argument, Shape):
+            words.append(0)
+            kinds.append(argument)
+        elif isinstance(argument, Tensor):
+            alive.append(dense := _in_memory(argument))
+            words += dense.data_ptr(), dense.numel(), *dense.shape
+            kinds.append((dense.dtype, dense.ndim))
         else:
             words.append(argument)
             kinds.append(type(argument))
-    function, layout, _ = _compiled(body, tuple(kinds), width)
+    function, layout, _ = _compiled(body, tuple(kinds))
     table = ctypes.create_string_buffer(layout.pack(*words))
     threads = min(parts, torch.get_num_threads())
     _spare_forked_children()
@@ -97,6 +96,17 @@ def launch(
         with ThreadPoolExecutor(threads) as pool:
             pool.map(function, [table] * threads)
     return None
+
+
+def _in_memory(tensor: Tensor) -> Tensor:
+    """The tensor with all its numbers in order at its address."""
+    if not tensor.is_cpu:
+        raise InvalidValueError(
+            f"Got tensors on cpu and on {tensor.device}. Move them to one device."
+        )
+    if not tensor.data_ptr() and tensor.numel():  # autograd's zeros, as from `sgn`, take no memory
+        return torch.zeros(tensor.shape, dtype=tensor.dtype, device="cpu")
+    return tensor.contiguous()
 
 
 @cache
@@ -113,9 +123,8 @@ class _Compiled(NamedTuple):
 
 
 @cache
-def _compiled(body: Callable[..., None], kinds: tuple[Any, ...], width: int) -> _Compiled:
-    fields = [_NUMBERS.get(kind) or WideArray(_NUMBERS[kind[0]], kind[1], width) for kind in kinds]
-    codes = [{int: "q", float: "d"}.get(kind) or f"{5 + 2 * kind[1]}q" for kind in kinds]
+def _compiled(body: Callable[..., None], kinds: tuple[Any, ...]) -> _Compiled:
+    fields, codes = zip(*map(_field, kinds), strict=True)
     table = types.CPointer(types.Tuple([types.int64, types.int64, types.Tuple(fields)]))
 
     def take_parts(pointer: Any) -> None:
@@ -139,8 +148,17 @@ def _compiled(body: Callable[..., None], kinds: tuple[Any, ...], width: int) -> 
     return _Compiled(entry, struct.Struct("2q" + "".join(codes)), function)
 
 
+def _field(kind: Any) -> tuple[Any, str]:
+    """An argument's type in Numba, and its code in `struct`."""
+    if isinstance(kind, Shape):
+        return ShapeType(*kind), "q"
+    if isinstance(kind, tuple):
+        return BufferType(_NUMBERS[kind[0]], kind[1]), f"{2 + kind[1]}q"
+    return _NUMBERS[kind], "d" if kind is float else "q"
+
+
 def _sources(body: Callable[..., None]) -> bytes:
-    return b"".join(Path(inspect.getfile(part)).read_bytes() for part in (body, WideArray))
+    return b"".join(Path(inspect.getfile(part)).read_bytes() for part in (body, Shape, BufferType))
 
 
 @cache

@@ -1,0 +1,54 @@
+"""A step of diffusion, and the base class of the Laplacians for which it is one product."""
+
+from torch import Tensor, nn
+
+from sheafdgl.kernels.dense import relu_difference
+from sheafdgl.protocols import Laplacian
+from sheafdgl.sheaves.sheaf import Scale, Sheaf
+
+
+class RelayLaplacian(nn.Module):
+    """A Laplacian that is a single `Sheaf.relay`, which makes `diffuse` faster. Override `scales`.
+
+    Example:
+        >>> import sheafdgl as sd, torch
+        >>> class Clique(sd.nn.RelayLaplacian):
+        ...     def scales(self, sheaf, x):
+        ...         return {"outward": -1, "own": sheaf.sizes}
+        >>> sheaf = sd.Sheaf.trivial(sd.Hypergraph.from_hyperedges([[0, 1]]))
+        >>> Clique()(sheaf, torch.tensor([3.0, 1.0]).view(2, 1, 1)).flatten()
+        tensor([ 2., -2.])
+    """
+
+    def scales(self, sheaf: Sheaf, x: Tensor) -> dict[str, Scale]:
+        """The relay's `inward`, `outward` and `own`, by name."""
+        raise NotImplementedError
+
+    def forward(self, sheaf: Sheaf, x: Tensor) -> Tensor:
+        return sheaf.relay(x, **self.scales(sheaf, x))
+
+
+def diffuse(laplacian: Laplacian, sheaf: Sheaf, x: Tensor, relu: bool = False) -> Tensor:
+    """x − laplacian(sheaf, x), in as few passes over x as the Laplacian allows.
+
+    Args:
+        laplacian: Any Laplacian.
+        sheaf: Normalised or not.
+        x: [N,d,f].
+        relu: Whether to apply a ReLU to the difference.
+
+    Example:
+        >>> import sheafdgl as sd, torch
+        >>> sheaf = sd.Sheaf.trivial(sd.Hypergraph.from_hyperedges([[0, 1]]))
+        >>> sd.nn.diffuse(sd.Sheaf.relay, sheaf, torch.tensor([3.0, 1.0]).view(2, 1, 1)).flatten()
+        tensor([-1., -3.])
+    """
+    if isinstance(laplacian, RelayLaplacian) and _is_plain(laplacian):
+        return sheaf.relay_difference(x, **laplacian.scales(sheaf, x), relu=relu)
+    return relu_difference(x, laplacian(sheaf, x)) if relu else x - laplacian(sheaf, x)
+
+
+def _is_plain(laplacian: RelayLaplacian) -> bool:
+    """Whether no subclass has changed its `forward`, and no hook waits for it."""
+    hooks = laplacian._forward_hooks or laplacian._forward_pre_hooks or laplacian._backward_hooks
+    return type(laplacian).forward is RelayLaplacian.forward and not hooks
