@@ -11,9 +11,11 @@ from torch import Tensor, nn
 from sheafdgl import limits
 from sheafdgl.errors import InvalidValueError, PluginError
 from sheafdgl.hypergraph import AnyHypergraph, Hypergraph, as_hypergraph
+from sheafdgl.hypergraph.similarity import with_similar_pairs
 from sheafdgl.nn import InputLinear
 from sheafdgl.nn.heads import Embedding, NodeHead
 from sheafdgl.nn.memberships import NOTHING, Memberships
+from sheafdgl.nn.penalties import IdentityPenalty
 from sheafdgl.nn.predictors import MapPredictor, expect_shape, predict_maps
 from sheafdgl.plugin_system.catalog import Catalog
 from sheafdgl.protocols import Dims
@@ -99,6 +101,7 @@ class SheafModel(nn.Module):
             self.maps.append(make("maps"))
             if settings.hyperedge_features:
                 self.hyperedge_features.append(make("hyperedge_features"))
+        self.anchor = IdentityPenalty(weight) if (weight := settings.identity_penalty) else None
         self.has_idle_maps = bool(list(self.maps.parameters()))  # until a sheaf is asked for
 
     def forward(self, graph: AnyHypergraph, features: Tensor, **extras: Any) -> Tensor:
@@ -121,8 +124,9 @@ class SheafModel(nn.Module):
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A model that the first release pickled knew neither tasks nor roles."""
         super().__setstate__(state)
+        self.settings = ModelSettings(**vars(self.settings))  # newer ones get their defaults
+        self.anchor = getattr(self, "anchor", None)
         if "memberships" not in state:
-            self.settings = ModelSettings(**vars(self.settings))
             self.memberships, self.units, self._reads_nodes = NOTHING, nn.Identity(), True
             self._backbone_sheaves = len(self.maps)
             for part in self.modules():
@@ -156,6 +160,8 @@ class SheafModel(nn.Module):
     def _run(self, given: AnyHypergraph, features: Tensor, stages: list[Stage] | None) -> Embedding:
         graph = whole = self._checked(given, features)
         settings, count = self.settings, self._backbone_sheaves
+        if settings.similar_nodes:
+            graph = with_similar_pairs(graph, features, settings.similar_nodes)
         if self.training and (rate := settings.incidence_dropout):
             chance = torch.rand(graph.num_incidences, device=graph.device)
             graph = graph.with_incidences(chance >= rate)
@@ -190,6 +196,8 @@ class SheafModel(nn.Module):
         self.has_idle_maps = False
         source = self.hyperedge_features[index] if self.hyperedge_features else None
         maps = predict_maps(self.maps[index], source, graph, inputs, x)
+        if self.anchor:
+            self.anchor.watch(index, maps)
         return Sheaf(graph, maps, self.settings.fused)
 
     def _checked(self, graph: AnyHypergraph, features: Tensor) -> Hypergraph:

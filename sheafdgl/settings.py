@@ -3,7 +3,15 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveInt,
+    ValidationError,
+)
 
 from sheafdgl.errors import ConfigError
 from sheafdgl.sheaves import Normalization
@@ -68,6 +76,8 @@ class ModelSettings(Strict):
     input_dropout: Rate = 0.0
     incidence_dropout: Rate = 0.0
     sheaf_per_layer: bool = False
+    identity_penalty: NonNegativeFloat = 0.0
     self_loops: bool = False
+    similar_nodes: NonNegativeInt = 0  # each node is also paired with this many like it
     use_roles: bool = True
     fused: bool = True

@@ -55,7 +55,7 @@ def sample_around(
     is_cut = part.node_degree[inside] < graph.node_degree[rim]
     rim, inside = rim[is_cut], inside[is_cut]
     lost = graph.weighted_degree[rim] - part.weighted_degree[inside]
-    return Sample(part._with_singletons(inside, lost.clamp(min=0)), ids)
+    return Sample(part._appended(inside[:, None], lost.clamp(min=0)), ids)
 
 
 def pick_graphs(batch: Hypergraph, chosen: Tensor) -> Sample:

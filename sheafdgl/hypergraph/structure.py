@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from sheafdgl.errors import DataError, InvalidValueError
 from sheafdgl.hypergraph import building, checks, dgl_interop, networkx_interop
@@ -291,7 +292,7 @@ class Hypergraph(IncidenceSums):
         lacks = torch.ones(self.num_nodes, dtype=torch.bool, device=self.device)
         lacks[self.node[is_loop[self.hyperedge]]] = False
         node = lacks.nonzero().flatten()
-        return self._with_singletons(node, self.hyperedge_weight.new_ones(len(node)))
+        return self._appended(node[:, None], self.hyperedge_weight.new_ones(len(node)))
 
     @torch.inference_mode(False)
     def _part(self, incidence: Tensor, **rows: Tensor) -> Self:
@@ -308,22 +309,25 @@ class Hypergraph(IncidenceSums):
         return self._select(pattern, incidence=incidence, **rows)
 
     @torch.inference_mode(False)
-    def _with_singletons(self, node: Tensor, weight: Tensor) -> Self:
-        def and_blanks(count: int) -> Tensor:
-            return torch.cat([torch.arange(count, device=self.device), torch.full_like(node, -1)])
+    def _appended(self, members: Tensor, weight: Tensor) -> Self:
+        """With a hyperedge for each sorted row of `members`, with no type, roles or features."""
 
-        total = self.num_hyperedges + len(node)
-        loop = torch.arange(self.num_hyperedges, total, device=self.device)
-        ends = torch.cat([self.node, node]), torch.cat([self.hyperedge, loop])
+        def and_blanks(count: int, more: int) -> Tensor:
+            return pad(torch.arange(count, device=self.device), (0, more), value=-1)
+
+        total = self.num_hyperedges + len(members)
+        new = torch.arange(self.num_hyperedges, total, device=self.device)
+        node = torch.cat([self.node, members.flatten()])
+        hyperedge = torch.cat([self.hyperedge, new.repeat_interleave(members.shape[1])])
         grown = self._select(
-            pattern_of(*ends, self.num_nodes, total),
-            hyperedge=and_blanks(self.num_hyperedges),
-            incidence=and_blanks(self.num_incidences),
+            pattern_of(node, hyperedge, self.num_nodes, total),
+            hyperedge=and_blanks(self.num_hyperedges, len(members)),
+            incidence=and_blanks(self.num_incidences, members.numel()),
         )
         return replace(
             grown,
             hyperedge_weight=torch.cat([self.hyperedge_weight, weight]),
-            _hyperedge_batch=torch.cat([self.hyperedge_batch, self.node_batch[node]]),
+            _hyperedge_batch=torch.cat([self.hyperedge_batch, self.node_batch[members[:, 0]]]),
         )
 
     def __repr__(self) -> str:

@@ -20,8 +20,8 @@ from sheafdgl.registry.merging import Settings
 from sheafdgl.settings import describe
 from sheafdgl.tasks.metrics import LOSS, METRICS
 
-NEED_HYPERGRAPH = ("self_loops", "incidence_dropout")
-_NEED_LEARNT_MAPS = ("hyperedge_features", "sheaf_per_layer")
+NEED_HYPERGRAPH = ("self_loops", "similar_nodes", "incidence_dropout")
+_NEED_LEARNT_MAPS = ("hyperedge_features", "sheaf_per_layer", "identity_penalty")
 _NEED_SHEAF = ("maps", *_NEED_LEARNT_MAPS, "normalization", "fused")
 _ONLY_MEASURE = {"runs", "seed", "record_energy"}  # with others of these, it is the same experiment
 

@@ -26,7 +26,7 @@ from sheafdgl.registry.resolve import NEED_HYPERGRAPH, resolve
 from sheafdgl.registry.spaces import Range, Space
 
 _DECIDING = (*PLUGIN_KEYS, "batch_size")  # these decide which other settings apply
-_SHEAFIFY = ("maps", "stalk", "hyperedge_features", "sheaf_per_layer")
+_SHEAFIFY = ("maps", "stalk", "hyperedge_features", "sheaf_per_layer", "identity_penalty")
 
 
 @dataclass(frozen=True)
