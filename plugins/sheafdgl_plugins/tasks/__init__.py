@@ -13,4 +13,7 @@ def sheafdgl_tasks() -> dict[str, str]:
         for level in LEVELS
         for objective in OBJECTIVES
     }
-    return composed | {"hyperedge-prediction": f"{__name__}.prediction:HyperedgePrediction"}
+    return composed | {
+        "hyperedge-prediction": f"{__name__}.prediction:HyperedgePrediction",
+        "label-propagation": f"{__name__}.propagation:LabelPropagation",
+    }

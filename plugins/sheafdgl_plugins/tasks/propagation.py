@@ -1,0 +1,123 @@
+"""Label propagation after the network, through a Gaussian field whose spectrum is learnt."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import torch
+from pydantic import PositiveInt
+from torch import Tensor, nn
+from torch.nn.functional import one_hot
+
+import sheafdgl as sd
+from sheafdgl_plugins.tasks.levels import Node
+from sheafdgl_plugins.tasks.objectives import Classification
+
+KNOTS = 8  # of the log variance, which is piecewise linear in the log of an eigenvector's rank
+TIED = 1e-5  # eigenvalues this close, as a share of the largest, have one rank
+ROUNDS, SPARE = 16, 16  # of subspace iteration, and the vectors that it carries beyond the wanted
+SMOOTHING = 4.0  # a unit step of the log variance costs this much of the summed loss
+PACE = 8.0  # these few weights have far to go, at the network's learning rate
+
+_spectra: WeakKeyDictionary[sd.Hypergraph, dict[Any, tuple[Tensor, Tensor]]] = WeakKeyDictionary()
+
+
+class LabelPropagation(Node, Classification):
+    """Node classification, in which the training labels and the network's guesses then spread.
+
+    It learns how far labels vary along each of the hypergraph's first `eigenvectors`. So it finds
+    communities, and also quotas, where each member of one class makes another less likely.
+    `normalized` scales each node by its degree, which suits the former and blurs the latter.
+    """
+
+    settings = ("class_weight", "label_smoothing", "consistency", "known_labels", "masked_labels")
+
+    def __init__(self, *, eigenvectors: PositiveInt = 256, normalized: bool = True) -> None:
+        self.basis = eigenvectors, normalized
+
+    def head(self, dims: sd.Dims) -> nn.Module:
+        return Field(super().head(dims), *self.basis)
+
+    def batches(
+        self, data: sd.Dataset, split: sd.Split, settings: Any, seed: int, device: torch.device
+    ) -> Callable[[Any], Iterable[sd.Batch]]:
+        if settings.batch_size:
+            raise sd.ConfigError("label-propagation needs the whole hypergraph: batch_size = 0.")
+        deal, labels = super().batches(data, split, settings, seed, device), data.labels.clone()
+        shown = torch.full_like(labels, -1).index_copy(0, split.train, labels[split.train])
+        extras = {**next(iter(deal("valid"))).extras, "labels": shown.to(device)}
+        return lambda part: (replace(batch, extras=extras) for batch in deal(part))
+
+
+class Field(nn.Module):
+    """Adds to a node's logits what a Gaussian field expects there, given all the *other* nodes.
+
+    The field's covariance is I + V diag(g) Vᵀ, with eigenvectors V and a learnt g > −1. A known
+    node shows its label, and any other its guess, with a learnt noise. By Woodbury's identity
+    that costs O(N k²), and leaving each node out costs nothing more.
+    """
+
+    def __init__(self, local: nn.Module, eigenvectors: int, normalized: bool) -> None:
+        super().__init__()
+        self.local, self.basis = local, (eigenvectors, normalized)
+        self.log_variance = nn.Parameter(torch.zeros(KNOTS))
+        self.log_scales = nn.Parameter(torch.zeros(3))
+        self._known: Tensor | int = 1
+
+    def forward(
+        self, embedding: sd.nn.Embedding, labels: Tensor | None = None, **extras: Any
+    ) -> Tensor:
+        """`labels` is [N], with −1 where a class is not known."""
+        logits = self.local(embedding, **extras)
+        noise, boldness, trust = (PACE * self.log_scales).exp()
+        vectors, shares = (part.to(logits) for part in spectrum(embedding.graph, *self.basis))
+        g = (PACE * shares @ self.log_variance).expm1()
+
+        guesses = logits.detach().softmax(1)
+        labels = torch.full_like(guesses[:, 0], -1).long() if labels is None else labels
+        known = labels.unsqueeze(1) >= 0
+        self._known = known.sum().clamp(min=1)
+        shown = torch.where(known, one_hot(labels.clamp(min=0), logits.shape[1]), guesses)
+        shown = (shown - shown.mean(0)) * torch.where(known, 1, 2 * boldness)
+        weighted = vectors * torch.where(known, 1, 1 / (1 + 2 * noise))
+
+        system = torch.eye(len(g)).to(g) + g.unsqueeze(1) * (vectors.T @ weighted)
+        reach = vectors @ torch.linalg.solve(system, g.diag())
+        own = (reach * weighted).sum(1, keepdim=True)
+        expected = (reach @ (weighted.T @ shown) - own * shown) / (1 - own)
+        return logits + 2 * trust * expected
+
+    def penalty(self) -> Tensor:
+        return SMOOTHING * (PACE * self.log_variance.diff()).square().sum() / self._known
+
+
+def spectrum(graph: sd.Hypergraph, count: int, normalized: bool) -> tuple[Tensor, Tensor]:
+    """The first eigenvectors [N,k], and each one's shares in the knots [k,KNOTS]."""
+    found = _spectra.setdefault(graph, {})
+    if (count, normalized) not in found:
+        values, vectors = _eigenpairs(graph, count, normalized)
+        rank = (values >= values.unsqueeze(1) - TIED * values[:1]).sum(1, keepdim=True)
+        place = (KNOTS - 1) * rank.log() / math.log(count + 1)
+        shares = (1 - (place - torch.arange(KNOTS, device=graph.device)).abs()).clamp(min=0)
+        found[count, normalized] = vectors, shares
+    return found[count, normalized]
+
+
+@torch.inference_mode(False)
+@torch.no_grad()
+def _eigenpairs(graph: sd.Hypergraph, count: int, normalized: bool) -> tuple[Tensor, Tensor]:
+    """The largest of H W δ⁻¹ Hᵀ that are not zero, by subspace iteration."""
+    sheaf = sd.Sheaf.trivial(graph).normalized("sym-degree" if normalized else "none")
+
+    def spread(block: Tensor) -> Tensor:
+        return sheaf.relay(block.unsqueeze(1), 1 / sheaf.sizes).squeeze(1)
+
+    shape = graph.num_nodes, min(count + SPARE, graph.num_nodes)
+    block = torch.randn(shape, generator=torch.Generator().manual_seed(0)).to(graph.device)
+    for _ in range(ROUNDS):
+        block = torch.linalg.qr(spread(block)).Q
+    values, turn = torch.linalg.eigh(block.T @ spread(block))
+    kept = (values > TIED * values[-1]).nonzero().flatten().flip(0)[:count]
+    return values[kept], block @ turn[:, kept]
