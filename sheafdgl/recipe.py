@@ -40,6 +40,7 @@ class TrainingSettings(BatchSettings):
     lr: PositiveFloat = 0.01
     weight_decay: NonNegativeFloat = 0.0
     group_lasso: NonNegativeFloat = 0.0
+    screen_features: Rate = 0.0  # above 0, the level of a test that each column must pass
     consistency: NonNegativeFloat = 0.0
     weight_averaging: Rate = 0.0  # the share of the average that each step keeps
     patience: NonNegativeInt = 0  # 0 never stops early

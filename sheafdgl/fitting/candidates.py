@@ -22,7 +22,8 @@ from sheafdgl.saved.summaries import Inputs, View
 from sheafdgl.tasks.batches import Batches
 from sheafdgl.training.building import sheaf_model
 from sheafdgl.training.floors import Examples, Linear, Link, Trees
-from sheafdgl.training.loop import Epoch, train
+from sheafdgl.training.loop import train
+from sheafdgl.training.trained import Epoch
 
 MOST_FOR_LINEAR = 200_000  # rows, past which it learns little more
 UNCHOSEN_PENALTY = 0.1

@@ -20,7 +20,8 @@ from sheafdgl.saved.scores import Figures
 from sheafdgl.saved.suggestion import TASK, Suggester
 from sheafdgl.saved.trained import TrainedModel
 from sheafdgl.tasks.choosing import choose_task
-from sheafdgl.training.loop import Epoch, train
+from sheafdgl.training.loop import train
+from sheafdgl.training.trained import Epoch
 
 
 def fit_completion(

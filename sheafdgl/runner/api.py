@@ -90,7 +90,7 @@ def _for_own_module(make: Any, listed: Registry, asked: dict[str, Any]) -> Exper
             "Each run needs a new model. Give a model's name, or a function that makes a module "
             "from the dataset, as in sheafdgl.run(lambda data: MyModule(data.num_features), …)."
         )
-    ours = {*ARCHITECTURE, "group_lasso", "known_labels", "masked_labels"}
+    ours = {*ARCHITECTURE, "group_lasso", "screen_features", "known_labels", "masked_labels"}
     ours |= {"record_energy", "save_models"}
     for key, value in asked.items():
         if key.split(".")[0] in ours and value is not False:

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from sheafdgl.tasks.metrics import METRICS
+from sheafdgl.tasks.metrics import METRICS, field_name
 
 _TITLES = {"macro-f1": "macro-F1", "auroc": "AUROC", "mae": "MAE", "rmse": "RMSE", "r2": "R²"}
 _RANGES = {"mae": (0, math.inf), "rmse": (0, math.inf), "r2": (-math.inf, 1)}
@@ -35,8 +35,7 @@ class Measure:
         return 100 if self.percent else 1
 
     def field(self, part: str) -> str:
-        """Its name in a run's history, and in `load_results`."""
-        return f"{part}_{self.name.replace('-', '_')}"
+        return field_name(part, self.name)
 
     def text(self, value: float, std: float | None = None) -> str:
         """Percentages have two decimals, and other values four significant digits."""

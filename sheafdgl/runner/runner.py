@@ -28,7 +28,8 @@ from sheafdgl.tasks.choosing import choose_metric, choose_task
 from sheafdgl.tasks.team import Team
 from sheafdgl.training import devices
 from sheafdgl.training.building import MakeModule
-from sheafdgl.training.loop import Epoch, OnEpoch, Trained, train
+from sheafdgl.training.loop import OnEpoch, train
+from sheafdgl.training.trained import Epoch, Trained
 
 
 @dataclass(frozen=True)
@@ -145,17 +146,10 @@ class Runner:
         run.peak_memory_bytes = devices.peak_memory(self.device)
         return Attempt(run, _model_files(trained, data) if trained and save_model else {})
 
-    def attempt(
-        self,
-        config: Config,
-        k: int,
-        save_model: bool = False,
-        on_epoch: OnEpoch = None,
-        name: str = "",
-    ) -> Attempt:
+    def attempt(self, config: Config, k: int, **how: Any) -> Attempt:
         """`run`, but whatever goes wrong is handed back, unless we are debugging."""
         try:
-            return self.run(config, k, save_model, on_epoch, name)
+            return self.run(config, k, **how)
         except (Exception, SystemExit) as error:
             if self.debug:
                 raise

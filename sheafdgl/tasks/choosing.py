@@ -25,12 +25,18 @@ def choose_task(recipe: Recipe, catalog: Catalog, data: Dataset) -> Task:
         unused["sampling"] = "a batch holds whole hypergraphs"
     if data.features is not None or data.graph.num_graphs > 1 or not task.uses_labels:
         unused["position_features"] = "it is for labels on one hypergraph without features"
+    if not can_screen(task, data):
+        unused["screen_features"] = "it is for labelled nodes that have features"
     if data.graph.without_roles() is data.graph:
         unused["use_roles"] = "the hypergraph has no roles, hyperedge types or incidence features"
     for key, reason in unused.items():
         if getattr(recipe, key) != Recipe.model_fields[key].get_default(call_default_factory=True):
             warn(f"{key} has no effect, since {reason}.")
     return task
+
+
+def can_screen(task: Task, data: Dataset) -> bool:
+    return task.level == "node" and task.uses_labels and data.features is not None
 
 
 def choose_metric(recipe: Recipe, task: Task) -> Metric:

@@ -32,6 +32,11 @@ class Metric:
     every_epoch: bool = False
 
 
+def field_name(part: str, metric: str) -> str:
+    """As a run's history and `load_results` have it: like valid_macro_f1."""
+    return f"{part}_{metric.replace('-', '_')}"
+
+
 def _library() -> Any:
     from sklearn import metrics
 

@@ -147,8 +147,7 @@ class Task:
         self, data: Dataset, split: Split, settings: Recipe, seed: int, device: torch.device
     ) -> Deal:
         """A function that deals a part into batches on `device`, anew for each epoch."""
-        graph = self.graph(data, split)
-        graph = graph if settings.use_roles else graph.without_roles()
+        graph = visible_graph(self, data, split, settings)
         knows = settings.known_labels and "known_labels" in self.settings
         known = self.known(graph, data, split.train) if knows else None
         features = self.features(data, graph, settings)
@@ -170,3 +169,8 @@ class Task:
     def known(self, graph: Hypergraph, data: Dataset, train: Tensor) -> Tensor:
         """For `known_labels`: what the labels of `train` tell each node, or else each incidence."""
         raise NotImplementedError
+
+
+def visible_graph(task: Task, data: Dataset, split: Split, settings: Recipe) -> Hypergraph:
+    graph = task.graph(data, split)
+    return graph if settings.use_roles else graph.without_roles()

@@ -13,8 +13,10 @@ from sheafdgl.data.splits import Split
 from sheafdgl.errors import ConfigError
 from sheafdgl.hypergraph import Hypergraph
 from sheafdgl.recipe import Recipe
-from sheafdgl.tasks.task import Task
+from sheafdgl.tasks.batches import Batch
+from sheafdgl.tasks.task import Part, Task, visible_graph
 from sheafdgl.training.floors import LINKS, Examples, Linear, Link, Matrix, Trees
+from sheafdgl.training.trained import Trained
 
 FOLDS = 5
 ROWS_PER_COLUMN = 20  # with fewer, a linear model may do better on some of the columns
@@ -33,7 +35,20 @@ class Fitted(nn.Module):
         return self.units(outputs)
 
 
-def floor_outputs(recipe: Recipe, task: Task, data: Dataset, split: Split, seed: int) -> Tensor:
+def train_floor(recipe: Recipe, task: Task, data: Dataset, split: Split, seed: int) -> Trained:
+    """On the CPU. Its whole fit counts as one epoch."""
+    outputs, labels = _outputs(recipe, task, data, split, seed), data.labels[split.train]
+
+    def deal(part: Part) -> list[Batch]:
+        return [Batch(data.graph, outputs, items := getattr(split, part), data.labels[items])]
+
+    model = Fitted(task.units(task.outputs(data), labels))
+    run = Trained(model, task, recipe, deal, task.loss(labels, recipe))
+    run.end_epoch(run.evaluate("train", [])[0])
+    return run
+
+
+def _outputs(recipe: Recipe, task: Task, data: Dataset, split: Split, seed: int) -> Tensor:
     """[items,C]: logits, or values less the training labels' mean and over their spread."""
     if recipe.task and recipe.task.name != data.task:
         raise ConfigError(
@@ -78,8 +93,7 @@ def _targets(data: Dataset, items: Tensor, train: Tensor) -> np.ndarray:
 
 def _columns(recipe: Recipe, task: Task, data: Dataset, split: Split, seed: int) -> Matrix:
     """What a network would be given, and counts for each role, averaged up to the task's level."""
-    graph = task.graph(data, split)
-    graph = graph if recipe.use_roles else graph.without_roles()
+    graph = visible_graph(task, data, split, recipe)
     nodes = graph.num_nodes
     counts = Neighbours.of(graph).sizes(np.arange(nodes), np.ones(nodes, bool))
     blocks = [_matrix(task.features(data, graph, recipe)), counts]

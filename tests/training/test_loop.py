@@ -10,8 +10,9 @@ from sheafdgl.recipe import TrainingSettings
 from sheafdgl.registry.registry import bundled
 from sheafdgl.registry.resolve import resolve
 from sheafdgl.training.averaging import WeightAverage
-from sheafdgl.training.loop import Trained, train
+from sheafdgl.training.loop import train
 from sheafdgl.training.steps import make_optimizer, make_schedule
+from sheafdgl.training.trained import Trained
 
 DATA = sd.load_dataset("synthetic", nodes=400, hyperedges=200, size=6, alpha=1, features=8)
 SPLIT = sd.random_split(DATA.labels)

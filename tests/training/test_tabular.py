@@ -63,7 +63,7 @@ def test_no_validation_or_test_label_changes_a_training_loss_or_a_logit(
     model, objective, monkeypatch
 ):
     """Validation is left nothing to choose: the last epoch, one penalty, a fixed count of trees."""
-    monkeypatch.setattr("sheafdgl.training.loop.Epoch.merit", lambda epoch: (epoch.epoch,))
+    monkeypatch.setattr("sheafdgl.training.trained.Epoch.merit", lambda epoch: (epoch.epoch,))
     monkeypatch.setattr("sheafdgl.training.floors.Examples.loss", lambda *_: 0.0)
     monkeypatch.setattr("sheafdgl.training.floors.MOST_ROUNDS", 1)
     labels = torch.arange(200) % 2
