@@ -1,3 +1,4 @@
+import gc
 import os
 from importlib.util import find_spec
 from pathlib import Path
@@ -21,14 +22,20 @@ def pytest_configure():
         importing.version = lambda _: pytest.skip("needs DGL", allow_module_level=True)
 
 
+def pytest_collection_finish():
+    """The collector would walk all of torch, pandas and the tests again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
+
+
 @pytest.fixture(autouse=True)
-def isolated(tmp_path, tmp_path_factory, monkeypatch):
+def isolated(tmp_path, monkeypatch):
     """Each test has an empty folder and cache, a seed, and its own `sd.register`."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("SHEAFDGL_CACHE", str(tmp_path_factory.mktemp("cache")))
+    monkeypatch.setenv("SHEAFDGL_CACHE", f"{tmp_path}-cache")
     if find_spec("pydantic"):  # the kernels' tests also run where only torch and Numba are
         monkeypatch.setattr("sheafdgl.plugin_system.catalog._registered", {})
-    torch.manual_seed(0)
+    (torch if HAS_GPU else torch.default_generator).manual_seed(0)  # torch's own takes milliseconds
 
 
 @pytest.fixture(autouse=True)
