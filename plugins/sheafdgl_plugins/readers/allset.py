@@ -6,6 +6,7 @@ from typing import ClassVar
 
 import sheafdgl as sd
 from sheafdgl_plugins.readers import lines, pairs
+from sheafdgl_plugins.readers.members import from_ends
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,7 +21,7 @@ class AllSet(lines.LineReader):
         node, hyperedge = pairs.columns(found, 2, edges, "a node and a hyperedge")
         if not content.exists():
             sd.warn(f"{edges} has no {content.name} beside it, and was read as node, hyperedge.")
-            return pairs.from_ends(node, hyperedge, edges)
+            return from_ends(node, hyperedge, edges)
 
         rows, names = lines.filled(self.lines(content)), set(hyperedge)
         if names.isdisjoint(node):  # some files go on with a line for each hyperedge
@@ -33,4 +34,4 @@ class AllSet(lines.LineReader):
             raise sd.DataError(f"{content} must have exactly one line for each node.")
         columns = {f"features_{k}": cells for k, cells in enumerate(features)} | {"label": labels}
         table = sd.io.Table.of(columns, str(content), [number for number, _ in rows], "line")
-        return replace(pairs.from_ends(node, hyperedge, edges, known=(ids, ())), nodes=table)
+        return replace(from_ends(node, hyperedge, edges, known=(ids, ())), nodes=table)

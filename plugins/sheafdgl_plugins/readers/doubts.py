@@ -10,11 +10,11 @@ Rows = list[list[str]]
 TOP = 1000  # the lines that are searched, where a sign would be on most
 
 _STRAY = re.compile(
-    r"""[#%]|-?-?>|=>|\{\}|https?://.*|.*:\ .*,.*  # a remark, an arrow, data, or a whole line
+    r"""[#%]|-?-?>|=>|\{\}  # the start of a remark, an arrow, or NetworkX's empty data
     |[^[{(]*[]})].*|.*[\[{(][^]})]*  # half of a pair of brackets""",
     re.VERBOSE,
 )
-_FRACTION = re.compile(r"(?i)-?\d*[.,]\d+(e[-+]\d+)?")
+_FRACTION = re.compile(r"(?i)-?\d*+[.,]\d+(e[-+]\d+)?")
 _FILLERS = ("-1", "NA", "nan", "NaN", "None")
 
 
@@ -43,7 +43,9 @@ def about_members(rows: Rows) -> Iterator[Doubt]:
     if len(rows) > 2 and {*map(len, rows)} == {1}:
         remedy = "If that is a list, give each member a cell of its own"
         yield Doubt(f"each has only one member, such as {rows[0][0][:60]!r}", remedy)
-    for stray in chain(filter(_STRAY.fullmatch, chain(*top)), _trailers(top)):
+    for stray in chain(
+        filter(_STRAY.fullmatch, (cell[:200] for cell in chain(*top))), _trailers(top)
+    ):
         remedy = "If it is a weight, a filler or a remark, remove it and its like"
         yield Doubt(f"{stray[:60]!r} is an unlikely node", remedy)
 
@@ -79,7 +81,7 @@ def _starts_with_counts(rows: Rows) -> bool:
 
 
 def _starts_with_names(rows: Rows) -> bool:
-    names = {row[0] for row in rows if ": " not in row[0]}  # those are read as "name: a"
+    names = {row[0] for row in rows if ": " not in row[0]}  # the list reader takes "name: a"
     if len(names) < max(len(rows), 10 if all(map(str.isdecimal, names)) else 3):
         return False
     rest = [cell for row in rows for cell in row[1:]]

@@ -11,6 +11,7 @@ from sheafdgl_plugins.readers import doubts, lines
 from sheafdgl_plugins.readers.members import from_members, incidence_weights
 
 _WEIGHTED = re.compile(r"(?i)(.+),(-?[\d.]+(?:e[-+]?\d+)?)")
+_is_link = re.compile("https?://").match
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +32,7 @@ class GeneSets:
 
 
 def from_lines(found: list[lines.Line], path: Path) -> sd.io.Tables:
-    if ["".join(cells[1:2]).lower() == "description" for _, cells in found[:2]] == [True, False]:
+    if [_description(cells).lower() == "description" for _, cells in found[:2]] == [True, False]:
         found = found[1:]  # a header
     members = [list(filter(None, cells[2:])) for _, cells in found]
     if not any(members):
@@ -42,7 +43,7 @@ def from_lines(found: list[lines.Line], path: Path) -> sd.io.Tables:
     if unnamed := [number for number, cells in found if not cells[0]]:
         raise sd.DataError(f"{path}, line {unnamed[0]} has no name.")
     numbers, names = [k for k, _ in found], [cells[0] for _, cells in found]
-    descriptions = ["".join(cells[1:2]) for _, cells in found]
+    descriptions = [_description(cells) for _, cells in found]
 
     incidences = None
     if all(map(_WEIGHTED.fullmatch, chain(*members))):
@@ -64,8 +65,13 @@ def from_lines(found: list[lines.Line], path: Path) -> sd.io.Tables:
 
 
 def are_gene_sets(found: list[lines.Line]) -> bool:
-    """Whether each line's second cell is blank, as Enrichr's is, or a link, as MSigDB's is."""
+    """Whether each line's second cell is blank, like Enrichr's, or its one link, like MSigDB's."""
     rows = [cells for _, cells in found[: doubts.TOP]]
     return len({cells[0] for cells in rows}) == len(rows) > 1 and all(
-        cells[0] and any(cells[2:]) and re.fullmatch("|https?://.*", cells[1]) for cells in rows
+        cells[0] and any(cells[2:]) and (not cells[1] or [*filter(_is_link, cells)] == cells[1:2])
+        for cells in rows
     )
+
+
+def _description(cells: list[str]) -> str:
+    return cells[1] if len(cells) > 1 else ""

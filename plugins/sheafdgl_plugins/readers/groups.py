@@ -1,8 +1,9 @@
 """A line for each hyperedge, which starts with its name."""
 
-import re
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
+from string import digits
 from typing import ClassVar
 
 import sheafdgl as sd
@@ -40,10 +41,9 @@ def is_wide_table(found: list[lines.Line]) -> bool:
 
 
 def _header_end(rows: doubts.Rows) -> int:
-    """How many rows a header and any title take."""
-    for end, (first, *rest) in enumerate(rows[:10], 1):
-        words = {re.sub(r"[\W_]*\d+$", "", cell) for cell in rest}
-        halves = f"{first}\tnode", f"group\t{''.join(words)}"
-        if len(words) == 1 and all(map(sd.io.is_membership_header, halves)):
-            return 0 if any(len(cells) > 1 for cells in rows[: end - 1]) else end
-    return 0
+    """How many rows a header takes, with any titles above it."""
+    titles = len(list(takewhile(lambda cells: len(cells) == 1, rows)))
+    first, *rest = rows[titles] if titles < len(rows) else [""]
+    words = {cell.rstrip(digits) for cell in rest}
+    halves = f"{first}\tnode", f"group\t{''.join(words)}"  # so that the hyperedges come first
+    return titles + 1 if len(words) == 1 and all(map(sd.io.is_membership_header, halves)) else 0

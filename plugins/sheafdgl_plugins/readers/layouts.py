@@ -25,7 +25,10 @@ def read_if_evident(found: list[lines.Line], path: Path) -> sd.io.Tables | None:
         )
     elif gene_sets.are_gene_sets(found):
         tables = gene_sets.from_lines(found, path)
-        taken = "gene sets: a name, a description and then members. Say so with --reader gmt"
+        taken = (
+            "gene sets: a name, a description and then members. Say so with --reader gmt. If all "
+            "are members, use --reader list"
+        )
     elif groups.is_wide_table(found):
         tables = groups.from_lines(found, path)
         taken = "a name and then its members on each line. Say so with --reader groups"

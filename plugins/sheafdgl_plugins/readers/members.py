@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Any
 
@@ -22,17 +22,27 @@ def from_members(
     """Nodes are the `known` ones, and then as they appear. Hyperedges are `names`, or 1, 2, 3, …"""
     sizes = list(map(len, members))
     sd.limits.INCIDENCES.check(sum(sizes), str(path))
-    number = {name: k for k, name in enumerate(dict.fromkeys(chain(known, *members)))}
-    sd.limits.NODES.check(len(number), str(path))
-    _report_lookalikes(number, path)
-    node = np.fromiter(map(number.get, chain(*members)), np.int64)
+    node_ids, node = _numbered(list(chain(*members)), known, path)
     hyperedge = np.repeat(np.arange(len(sizes)), sizes)
     try:
-        graph = sd.Hypergraph.from_incidences(node, hyperedge, len(number), len(sizes), weights)
+        graph = sd.Hypergraph.from_incidences(node, hyperedge, len(node_ids), len(sizes), weights)
     except sd.DataError as error:
         raise sd.DataError(f"{path}: {error}") from None
     ids = names or range(1, len(members) + 1)
-    return sd.io.Tables.of(graph, str(path), node_ids=list(number), hyperedge_ids=ids, **tables)
+    return sd.io.Tables.of(graph, str(path), node_ids=node_ids, hyperedge_ids=ids, **tables)
+
+
+def from_ends(
+    node: Sequence[Any],
+    hyperedge: Sequence[Any],
+    path: Path,
+    known: Sequence[Iterable[Any]] = ((), ()),
+    weights: np.ndarray | None = None,
+) -> sd.io.Tables:
+    """The `known` nodes and hyperedges come first, and the others as they appear."""
+    ids, places = zip(*map(_numbered, (node, hyperedge), known, repeat(path)), strict=True)
+    values = np.ones(len(node)) if weights is None else weights
+    return from_entries(np.stack(places), values, ids, path)
 
 
 def from_entries(
@@ -58,6 +68,15 @@ def members_of(graph: sd.Hypergraph, names: Sequence[str] | None = None) -> Iter
     """Each hyperedge's, once whatever their roles. By default nodes are numbered from 1."""
     members = (str(v + 1) if names is None else names[v] for v in graph.node.tolist())
     return (list(dict.fromkeys(islice(members, size))) for size in graph.hyperedge_size.tolist())
+
+
+def _numbered(
+    listed: Sequence[Any], known: Iterable[Any], path: Path
+) -> tuple[list[Any], np.ndarray]:
+    """The distinct ids, the `known` ones first, and the place of each listed one among them."""
+    number = {name: k for k, name in enumerate(dict.fromkeys(chain(known, listed)))}
+    _report_lookalikes(number, path)
+    return list(number), np.fromiter(map(number.get, listed), np.int64)
 
 
 def _report_lookalikes(ids: Iterable[Any], path: Path) -> None:

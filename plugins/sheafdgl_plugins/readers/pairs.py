@@ -1,15 +1,12 @@
 """Memberships without a header: down two columns, or along two rows."""
 
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
-
-import numpy as np
+from typing import ClassVar
 
 import sheafdgl as sd
 from sheafdgl_plugins.readers import grids, lines
-from sheafdgl_plugins.readers.members import from_entries
+from sheafdgl_plugins.readers.members import from_ends
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,23 +56,6 @@ def from_index(found: list[lines.Line], path: Path) -> sd.io.Tables:
     if len(rows) != 2 or len(rows[0]) != len(rows[1]):
         raise sd.DataError(f"{path} must have two equally long lines: nodes, and their hyperedges.")
     return from_ends(rows[0], rows[1], path, known=[sorted({*row}) for row in rows])
-
-
-def from_ends(
-    node: Sequence[Any],
-    hyperedge: Sequence[Any],
-    path: Path,
-    known: Sequence[Iterable[Any]] = ((), ()),
-    weights: np.ndarray | None = None,
-) -> sd.io.Tables:
-    """The `known` nodes and hyperedges come first, and the others as they appear."""
-    ids, places = [], []
-    for first, listed in zip(known, (node, hyperedge), strict=True):
-        number = {name: k for k, name in enumerate(dict.fromkeys([*first, *listed]))}
-        ids.append(list(number))
-        places.append(np.fromiter(map(number.get, listed), np.int64))
-    values = np.ones(len(node)) if weights is None else weights
-    return from_entries(np.stack(places), values, ids, path)
 
 
 def columns(found: list[lines.Line], width: int, path: Path, what: str) -> list[list[str]]:

@@ -63,10 +63,12 @@ def test_the_first_reader_that_is_named_gives_the_right_hypergraph(name, text, n
     check(sd.io.read(name, reader=reader), nodes, hyperedges)
 
 
-def test_msigdbs_links_mark_gene_sets():
+def test_msigdbs_links_mark_gene_sets_unless_the_members_are_links():
     Path("g.txt").write_text(ENRICHR.replace("/", "\n").replace("\t\t", "\thttps://a.example/\t"))
     with pytest.warns(sd.SheafWarning, match="--reader gmt"):
         check(sd.io.read("g.txt"), "abcde", "xyz")
+    Path("g.txt").write_text("http://a http://b http://c\nhttp://b http://c http://d\n")
+    assert sd.io.read("g.txt").graph.num_incidences == 6
 
 
 @pytest.mark.parametrize(
