@@ -53,6 +53,7 @@ def compare(name: str, seed: int, budget: float | None) -> dict:
         "lightgbm": unit * float(metric.compute(truth, rival)),
         "printed": unit * report.model[problem.metric],
         "printed_error": unit * (report.standard_error or 0),
+        "kept_error": unit * (evaluation.standard_errors[problem.metric] or 0),
         "calibration_error": evaluation.calibration_error,
         "seconds": round(seconds),
         "cpu_seconds": round(cpu),
@@ -63,18 +64,24 @@ def compare(name: str, seed: int, budget: float | None) -> dict:
 
 
 def summary(runs: pd.DataFrame) -> pd.DataFrame:
-    """`lead` is how much better fit is, with the standard error of that paired difference."""
+    """`lead` is how much better fit is, with the standard error of that paired difference.
+
+    `optimism` is how much better its printed score is than that on the kept rows. Both have a
+    sampling error, and `largest_z` is the widest gap in units of the two together.
+    """
     sign = np.where(runs.metric == "rmse", -1, 1)
     runs = runs.assign(
         lead=sign * (runs.fit - runs.lightgbm), optimism=sign * (runs.printed - runs.fit)
     )
-    means = {key: (key, "mean") for key in ("fit", "lightgbm", "lead")}
+    runs = runs.assign(z=runs.optimism.abs() / np.hypot(runs.printed_error, runs.kept_error))
+    means = {key: (key, "mean") for key in ("fit", "lightgbm", "printed", "lead")}
     return runs.groupby(["problem", "metric"], sort=False).agg(
         seeds=("seed", "size"),
         **means,
         lead_error=("lead", "sem"),
         optimism=("optimism", "mean"),
         optimism_error=("optimism", "sem"),
+        largest_z=("z", "max"),
         worst_calibration=("calibration_error", "max"),
         seconds=("seconds", "mean"),
         cpu_seconds=("cpu_seconds", "mean"),

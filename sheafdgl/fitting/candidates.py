@@ -60,6 +60,7 @@ class Learnt:
     seconds: float
     cut_short: bool
     epochs: int = 0
+    warm_up: float = 0  # the seconds that do not count, since kernels may have been compiled
 
 
 @dataclass(frozen=True)
@@ -130,16 +131,19 @@ class Network:
             return WithLabels(network, material.inputs.label_columns, config.group_lasso)
 
         def is_late(epoch: Epoch) -> bool:
+            nonlocal warm_up
+            warm_up = warm_up or time.monotonic() - start
             show(epoch.epoch / config.epochs)
-            return time.monotonic() > deadline
+            return time.monotonic() - warm_up > deadline
 
+        warm_up = 0.0
         make = with_labels if self.view == "all" else None
         recipe = config.model_copy(update={"group_lasso": 0.0}) if make else config
         run = train(recipe, catalog, data, split, config.seed, device, is_late, request.debug, make)
         learner: Any = run.model.module if make else run.model
         learner.units = run.model.units
         member, end = Member(self.name, self.view, learner), time.monotonic()
-        return Learnt(member, end - start, end > deadline, run.best.epoch)
+        return Learnt(member, end - start, end - warm_up > deadline, run.best.epoch, warm_up)
 
     def refit(self, material: Material, before: Sequence[Learnt], show: Show) -> Member:
         """For as many epochs as validated best."""

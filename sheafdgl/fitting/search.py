@@ -10,7 +10,7 @@ import numpy as np
 
 from sheafdgl.errors import LimitError, TrainingError, warn
 from sheafdgl.fitting.blending import choose_blend, shares_of
-from sheafdgl.fitting.candidates import Candidate, Learnt, Material
+from sheafdgl.fitting.candidates import Candidate, Learnt, Material, Network
 from sheafdgl.fitting.holdout import Parts
 from sheafdgl.fitting.problem import Problem
 from sheafdgl.fitting.settings import Request
@@ -18,7 +18,7 @@ from sheafdgl.saved.batching import Batching
 from sheafdgl.saved.predictor import Blend, Member, Predictor
 from sheafdgl.saved.summaries import Summaries, plain_inputs
 
-FIRST_SPLIT = 0.55  # of the budget. The rest is for more splits and for refitting
+FIRST_SPLIT = 0.65  # of the budget. The rest is for more splits and for refitting
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Search:
             if math.isinf(budget) or was_cut or spent + 2 * spent / len(self.rounds) > budget:
                 break  # one more round, and then the refit, would not fit
         plain = [k for k in self.rivals if self.candidates[k].view == "plain"]
-        fallback = self.choose(plain, self.rounds) if plain and self.summaries else None
+        fallback = self.choose(plain, self.rounds, True) if plain and self.summaries else None
         return self._predictor(self._refitted(), fallback)
 
     @cached_property
@@ -70,7 +70,8 @@ class Search:
 
     @cached_property
     def blend(self) -> Blend:
-        return self.choose(self.rivals, self.rounds)
+        """The saved one. It is never scored, so it also learns from the test rows that it may."""
+        return self.choose(self.rivals, self.rounds, with_test=True)
 
     @cached_property
     def shares(self) -> dict[int, float]:
@@ -80,30 +81,33 @@ class Search:
     def batching(self) -> Batching:
         return Batching.of(self.request.config())
 
-    def choose(self, among: list[int], rounds: list[Round]) -> Blend:
+    def choose(self, among: list[int], rounds: list[Round], with_test: bool = False) -> Blend:
         """On the validation rows of all the `rounds`. With none, the named network is taken."""
-        valid = np.concatenate([round_.parts.valid for round_ in rounds])
-        if not len(valid):
+        if not any(len(round_.parts.valid) for round_ in rounds):
             safest = min(among, key=lambda k: self.candidates[k].view != "plain")
             network = rounds[0].learnt[safest].member.network
             width = network.classes if network else len(self.problem.decoder.target.names)
             return Blend.of_one(safest, width)
-        outputs = {k: np.vstack([round_.valid[k] for round_ in rounds]) for k in among}
-        return choose_blend(self.problem, outputs, valid)
+        parts = [(round_.parts.valid, round_.valid) for round_ in rounds]
+        parts += [(round_.parts.test, round_.test) for round_ in rounds] * with_test
+        rows = np.concatenate([part for part, _ in parts])
+        usable = self.problem.holdout.usable[rows]
+        outputs = {k: np.vstack([each[k] for _, each in parts])[usable] for k in among}
+        return choose_blend(self.problem, outputs, rows[usable])
 
     def _round(self, parts: Parts) -> Round:
         material = self._material(parts)
         if not self.rounds:  # or on a large table, making the inputs would leave no time to learn
             self.started = time.monotonic()
-        deadline = self.started + self.request.budget * (1 if self.rounds else FIRST_SPLIT)
+        allowed = self.request.budget * (1 if self.rounds else FIRST_SPLIT)
         waiting = list(self.rounds[0].learnt if self.rounds else range(len(self.candidates)))
         held, round_ = np.append(parts.valid, parts.test), Round(parts, {}, {}, {})
         for done, k in enumerate(waiting):
-            # Each may take twice its even part of the time left, since most finish early.
-            seconds = (deadline - time.monotonic()) * min(1, 2 / (len(waiting) - done))
+            rest = [self.candidates[j] for j in waiting[done:]]
+            seconds = (self.started + allowed - time.monotonic()) * _part_of_time(rest, material)
             if learnt := self._try(self.candidates[k], material, seconds, is_first=not done):
                 outputs = learnt.member.outputs(material.inputs, held, self.batching)
-                round_.learnt[k] = learnt
+                round_.learnt[k], self.started = learnt, self.started + learnt.warm_up
                 round_.valid[k], round_.test[k] = np.split(outputs, [len(parts.valid)])
         return round_
 
@@ -179,3 +183,11 @@ class Search:
         """The share of the budget, if there is one."""
         of_budget = (time.monotonic() - self.started) / self.request.budget
         self.progress.show(min(of_budget, 1) or of_epochs, label)
+
+
+def _part_of_time(waiting: list[Candidate], material: Material) -> float:
+    """The first one's. Floors mostly finish early, and networks must leave time for each other."""
+    if not isinstance(waiting[0], Network):
+        return min(1, 2 / len(waiting))
+    costs = [candidate.least_seconds(material) + 1e-9 for candidate in waiting]
+    return costs[0] / sum(costs)

@@ -51,8 +51,8 @@ class Explanation:
         return f"{subject} is predicted at {self.prediction:{style}}."
 
     def __str__(self) -> str:
-        tables = (t.to_string(index=False) for t in (self.hyperedges, self.neighbours) if len(t))
-        return "\n\n".join([self.headline, *tables])
+        tables = (t.dropna(axis=1, how="all") for t in (self.hyperedges, self.neighbours) if len(t))
+        return "\n\n".join([self.headline, *(table.to_string(index=False) for table in tables)])
 
     def to_json(self) -> dict[str, Any]:
         tables = {"hyperedges": self.hyperedges, "neighbours": self.neighbours}

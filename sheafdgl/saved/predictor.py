@@ -8,6 +8,7 @@ import torch
 from torch import nn
 
 from sheafdgl.data.dataset import count_of
+from sheafdgl.data.neighbours import HOPS
 from sheafdgl.errors import DataError, warn
 from sheafdgl.hypergraph import Hypergraph
 from sheafdgl.model import SheafModel
@@ -89,7 +90,8 @@ class Predictor:
         """The given rows amid all that is known, their places there, and the blend to use."""
         new = Prepared.of(given, self.columns, self.positions)
         if self.rows and self.columns.flat:
-            rows, places = self.rows.joined(new, given.has_ids)
+            reach = None if any(member.network for member in self.members) else HOPS
+            rows, places = self.rows.joined(new, given.has_ids, reach)
             return rows, places[given.place], self.blend
         new.check_placed()
         if self.rows is None:

@@ -25,6 +25,9 @@ class Tried(Strict):
     seconds: float = 0.0
     cut_short: bool = False  # by the budget
 
+    def __str__(self) -> str:
+        return f"{self.name} on the own columns" if self.view == "own" else self.name
+
 
 class Report(ScoreSheet):
     """The figures are of the test nodes, which neither trained a model nor helped to choose one."""
@@ -103,8 +106,8 @@ class Report(ScoreSheet):
             notes.append(f"So few {thing}s were scored that small gaps mean little.")
         if self.mlp and self.mlp_sees_structure:
             notes.append("With no feature columns, mlp too learns from the structure.")
-        if cut := [c.name for c in self.candidates if c.cut_short]:
-            notes.append(f"The budget cut short {', '.join(dict.fromkeys(cut))}.")
-        if left := [c.name for c in self.candidates if not c.ran]:
-            notes.append(f"There was no time or memory for {', '.join(dict.fromkeys(left))}.")
+        if cut := [str(c) for c in self.candidates if c.cut_short]:
+            notes.append(f"The budget cut short {', '.join(cut)}.")
+        if left := [str(c) for c in self.candidates if not c.ran]:
+            notes.append(f"There was no time or memory for {', '.join(left)}.")
         return [*notes, *self.remarks]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
@@ -40,14 +41,20 @@ class Rows:
         tensors["own"] = data.own
         if data.own.is_sparse:
             tensors |= {"own": data.own.values(), "own_at": data.own.indices().int()}
-        ids = {"nodes": data.node_ids.to_pylist(), "hyperedges": data.hyperedge_ids.to_pylist()}
-        return tensors, ids | {"types": graph.type_names, "width": data.own.shape[1]}
+        for what, ids in (("nodes", data.node_ids), ("hyperedges", data.hyperedge_ids)):
+            tensors[f"{what}_ends"], tensors[f"{what}_text"] = _packed(ids)
+        return tensors, {"types": graph.type_names, "width": data.own.shape[1]}
 
     @classmethod
     def from_parts(
         cls, tensors: dict[str, Tensor], names: dict[str, Any], positions: Positions | None
     ) -> "Rows":
-        nodes, hyperedges = (pa.array(names[what], pa.string()) for what in ("nodes", "hyperedges"))
+        nodes, hyperedges = (
+            pa.array(names[what], pa.string())  # as version 2 has them
+            if what in names
+            else _unpacked(tensors[f"{what}_ends"], tensors[f"{what}_text"])
+            for what in ("nodes", "hyperedges")
+        )
         types = names["types"]
         types = types and pd.Categorical.from_codes(tensors["type"].numpy(), types)
         ends = tensors["node"], tensors["hyperedge"], len(nodes), len(hyperedges)
@@ -59,18 +66,53 @@ class Rows:
         data = Prepared(graph, nodes, hyperedges, own, positions, tensors["position"].long())
         return cls(data, tensors["targets"].numpy())
 
-    def joined(self, new: Prepared, has_ids: bool) -> tuple["Rows", np.ndarray]:
+    def joined(self, new: Prepared, has_ids: bool, reach: int | None) -> tuple["Rows", np.ndarray]:
         """These rows with the `new` ones of a flat table, and the places of the new among them.
 
         A new row takes the place of its former self, whose label it keeps for the others to see.
+        Rows that are over `reach` hyperedges from every new one may be left out.
         """
-        old, graph = self.data, self.data.graph
-        met = recognition.places_among(new.hyperedge_ids, old.hyperedge_ids)
-        _warn_of_strangers(old, new, met)
-        hyperedge, fresh = _appended(met, graph.num_hyperedges)
+        met = recognition.places_among(new.hyperedge_ids, self.data.hyperedge_ids)
+        _warn_of_strangers(self.data, new, met)
         recognise = recognition.by_id if has_ids else recognition.by_cells
-        place, added = _appended(recognise(old, new, hyperedge), graph.num_nodes)
+        former = recognise(self.data, new, _appended(met, self.data.graph.num_hyperedges)[0])
+        if reach is None or (former >= 0).any():  # whose folds are dealt among all the rows
+            return self._with(new, former, met)
+        near = self._around(met[met >= 0], reach)
+        met = recognition.places_among(new.hyperedge_ids, near.data.hyperedge_ids)
+        return near._with(new, former, met)
 
+    def _around(self, hyperedges: np.ndarray, reach: int) -> "Rows":
+        """The members of these hyperedges, and for each further step of `reach`, their fellows."""
+        data, graph = self.data, self.data.graph
+        node, hyperedge = graph.node.numpy(), graph.hyperedge.numpy()
+        is_near = np.zeros(graph.num_nodes, bool)
+        is_met = np.isin(np.arange(graph.num_hyperedges), hyperedges)
+        for _ in range(reach):
+            is_met[hyperedge[is_near[node]]] = True
+            is_near[node[kept := is_met[hyperedge]]] = True
+        ends = is_near.cumsum()[node[kept]] - 1, is_met.cumsum()[hyperedge[kept]] - 1
+        types = pd.Categorical.from_codes(
+            np.asarray(graph.hyperedge_type)[is_met], graph.type_names
+        )
+        own = data.own.index_select(0, torch.from_numpy(np.flatnonzero(is_near)))
+        part = Prepared(
+            Hypergraph.from_incidences(*ends, len(own), len(types), hyperedge_types=types),
+            data.node_ids.filter(is_near),
+            data.hyperedge_ids.filter(is_met),
+            own,
+            data.positions,
+            data.position_rows[is_near],
+        )
+        return Rows(part, self.targets[is_near])
+
+    def _with(
+        self, new: Prepared, former: np.ndarray, met: np.ndarray
+    ) -> tuple["Rows", np.ndarray]:
+        """`former` and `met` are the old places of the new nodes and hyperedges, or −1."""
+        old, graph = self.data, self.data.graph
+        hyperedge, fresh = _appended(met, graph.num_hyperedges)
+        place, added = _appended(former, graph.num_nodes)
         source = np.arange(graph.num_nodes + added.sum())  # in the old rows with the new below them
         source[place] = graph.num_nodes + np.arange(len(place))
         stays = source[graph.node.numpy()] < graph.num_nodes
@@ -108,6 +150,20 @@ class Rows:
         if 2 * recognised.sum() < (former >= 0).sum():
             former[:] = -1
         return Rows(new, np.where(former[:, None] >= 0, self.targets[former], np.float32("nan")))
+
+
+def _packed(ids: pa.Array) -> tuple[Tensor, Tensor]:
+    """Where each id ends, and their UTF-8. Millions take seconds to load from JSON."""
+    text = "".join(ids.to_pylist()).encode()
+    ends = np.append(0, pc.binary_length(ids)).cumsum()
+    return torch.tensor(ends, dtype=torch.int32), torch.tensor(np.frombuffer(text, np.uint8))
+
+
+def _unpacked(ends: Tensor, text: Tensor) -> pa.Array:
+    buffers = (pa.py_buffer(part.numpy()) for part in (ends.int(), text))
+    ids = pa.StringArray.from_buffers(len(ends) - 1, *buffers)
+    ids.validate(full=True)
+    return ids
 
 
 def _warn_of_strangers(old: Prepared, new: Prepared, met: np.ndarray) -> None:

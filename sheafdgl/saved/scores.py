@@ -62,6 +62,10 @@ class ScoreSheet(Strict):
     shares: tuple[str, ...] = tuple(name for name in METRICS if METRICS[name].is_share)
     floor: str = "majority class"  # what the figures called `majority` are of
 
+    def __repr__(self) -> str:
+        """As a notebook shows it. `model_dump` has every figure."""
+        return str(self)
+
     def title(self, metric: str) -> str:
         return TITLES.get(metric, metric) + " %" * (metric in self.shares)
 

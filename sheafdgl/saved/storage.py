@@ -109,7 +109,7 @@ def from_folder(
         ):
             raise damaged(folder / names.NODES, f"it does not list the nodes of {names.POSITIONS}.")
         positions = Positions(ids, coordinates)
-    if ensemble.summaries:  # the ids are read unchecked for nesting, which takes long for millions
+    if ensemble.summaries:  # unchecked for nesting, since version 2 has millions of ids there
         ids = json.loads(manifest.read_file(folder / names.ROW_IDS))
         rows = Rows.from_parts(tensors(names.ROWS), ids, positions)
     fitted = Predictor(

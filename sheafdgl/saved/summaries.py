@@ -139,7 +139,7 @@ class Summaries(Strict):
         """With the center and scale of `inputs`, which this standardises in place."""
         made = inputs.summaries[-1]
         sample = made[train[:: len(train) // 100_000 + 1]].astype(float)
-        moments = {"center": sample.mean(0), "scale": sample.std(0).clip(0.05)}
+        moments = {"center": sample.mean(0), "scale": sample.std(0).clip(self._least_scales)}
         learnt = self.model_copy(update={key: tuple(x.tolist()) for key, x in moments.items()})
         learnt._standardise(made)
         return learnt
@@ -177,9 +177,21 @@ class Summaries(Strict):
         return plain_inputs(data, wanted, blocks, self._label_columns)
 
     @property
+    def _per_kind(self) -> int:
+        """The columns made from labels: a count, and then shares."""
+        return 1 + (3 if self.prior else 2) * len(self.classes)
+
+    @property
     def _label_columns(self) -> int:
-        per_kind = 1 + (3 if self.prior else 2) * len(self.classes)
-        return len(self.kinds) * per_kind + len(self.classes)
+        return len(self.kinds) * self._per_kind + len(self.classes)
+
+    @property
+    def _least_scales(self) -> np.ndarray:
+        """Only shares are magnified. Sizes, counts and means move when new rows join the groups,
+        and where the groups are alike, that would be many times their spread."""
+        of_labels = np.full(self._label_columns, 0.05)
+        of_labels[self._per_kind * np.arange(len(self.kinds))] = 1
+        return np.append(np.ones(len(self.kinds) * (3 + len(self.averaged))), of_labels)
 
     def _standardise(self, made: np.ndarray) -> None:
         made -= np.array(self.center, "f")

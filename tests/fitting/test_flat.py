@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import sheafdgl as sd
-from tests.fitting.clubs import NEW, OLD, fit, quiet
+from tests.fitting.clubs import NEW, OLD, clubs, fit, quiet
 
 pytestmark = quiet
 
@@ -103,6 +103,32 @@ def test_a_new_row_that_reuses_an_id_leaves_the_old_one_in_its_groups(model):
     assert group_sizes(model, new, -1) == {
         f"club={OLD.club[0]}": (OLD.club[0] == OLD.club).sum() + 1
     }
+
+
+@pytest.mark.parametrize("features", [["x"], []])
+def test_leaving_out_the_rows_that_are_too_far_to_matter_changes_nothing(features, monkeypatch):
+    """Clubs and desks link the rows in one long chain."""
+    chain = OLD[[*features, "side"]].assign(club=OLD.id // 2, desk=(OLD.id + 1) // 2)
+    chain.side = np.where((OLD.id // 20 % 2 > 0) ^ (OLD.id % 7 == 0), "left", "right")
+    model = fit(chain.assign(side=chain.side.where(OLD.id % 3 == 0)))
+    new = pd.DataFrame({"x": 0.5, "club": [19, 100, 999], "desk": [777, 888, 888]})
+    near = model.predict(new)
+    assert model.predict(new[2:]).p_left.between(0, 1).all()  # which meets no old row
+    monkeypatch.setattr("sheafdgl.saved.predictor.HOPS", None)
+    assert np.allclose(model.predict(new).p_left, near.p_left, atol=1e-6)
+    monkeypatch.setattr("sheafdgl.saved.predictor.HOPS", 2)
+    assert not np.allclose(model.predict(new).p_left, near.p_left, atol=1e-6)
+
+
+def test_a_large_batch_does_not_look_strange_where_all_groups_are_of_one_size():
+    old, new = (table.assign(club=table.index % 4) for table in (clubs(400), clubs(400, 1)))
+    old.club = old.club.where(old.index > 8, 0)
+    model = fit(old, "pay", "linear")
+    rows, wanted, _ = model._fitted.situate(model._read(new, None, None, {}))
+    assert (
+        np.abs(model._fitted.inputs(rows, wanted, model._fitted.members).summaries[-1][:, :6]).max()
+        < 3
+    )
 
 
 def test_group_columns_that_join_nothing_are_reported(model):

@@ -57,7 +57,7 @@ def test_an_average_is_explained_by_what_deleting_does(model):
 def test_a_spent_budget_still_gives_a_model_and_says_what_it_cost():
     model = clubs.fit(model=None, budget=1e-3)
     assert [c.name for c in model.report.candidates if c.ran] == ["logistic"]
-    assert "no time or memory for extra-trees, boosted-trees, hypergnn" in str(model.report)
+    assert "no time or memory for extra-trees, boosted-trees, boosted-trees on" in str(model.report)
     assert model.network is None
     assert model.evaluate(clubs.NEW).model.accuracy > 0.9
 
