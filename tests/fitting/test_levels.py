@@ -8,7 +8,7 @@ import pytest
 
 import sheafdgl as sd
 from tests.fitting.clubs import quiet
-from tests.fitting.communities import QUICK, accuracy, communities
+from tests.fitting.communities import QUICK, accuracy, communities, memberships
 
 pytestmark = quiet
 GROUPS, NODES, TRUTH = communities()
@@ -155,4 +155,13 @@ def test_suggestions_come_from_the_members_own_community(cli):
         assert not set(names) & set(members.replace(" ", "").split(","))
     assert "no node 'x'" in cli("suggest", "m", *tables, "--members", "n0,x").stderr
     assert "Use suggest" in cli("predict", "m", *tables).stderr
-    assert isinstance(sd.load_model("m").suggest(groups, nodes, members=["n0"]), pd.DataFrame)
+
+
+def test_those_who_often_meet_the_members_are_suggested_first():
+    random = np.random.default_rng(0)
+    teams = {k: 6 * (k % 20) + random.choice(6, 3, replace=False) for k in range(140)}
+    model = sd.fit(groups := memberships(teams), task="hyperedge-prediction", **QUICK)
+    for first in (0, 30, 60):
+        assert (
+            model.suggest(groups, members=[first, first + 1], top=2).node // 6 == first // 6
+        ).all()

@@ -7,6 +7,7 @@ from itertools import accumulate
 
 Members = frozenset[int]
 
+SWAPS = 5
 PATIENCE = 200  # failed draws in a row, after which a sampler has nothing to give
 
 
@@ -41,6 +42,15 @@ class Negatives:
                     drawn.append(found)
                 else:
                     spent.add(way)
+        return drawn
+
+    def swaps(self, positives: Sequence[Members], nodes: int) -> list[Members]:
+        """Up to `SWAPS` for each, in which any of the `nodes` takes one member's place."""
+        drawn = []
+        for members in [members for members in positives if len(members) > 1] * SWAPS:
+            old, new = self.random.choice(sorted(members)), self.random.randrange(nodes)
+            if new not in members and (swapped := members - {old} | {new}) not in self.known:
+                drawn.append(swapped)
         return drawn
 
     def _first_unknown(

@@ -42,7 +42,8 @@ class HyperedgePrediction(sd.Task):
     For validation and testing, the share `visible` of the training hyperedges carries messages.
     Each training step hides the share `hidden`, and learns to tell those from fresh negatives.
     AHP's negatives are seldom pairs, so size alone tells much: with `size_matched`, each has the
-    size of a positive.
+    size of a positive. With `swap_one`, they are instead the positives with one member replaced at
+    random, and count as sns. That teaches who else belongs, which AHP's well-knit ones do not.
     """
 
     level = "hyperedge"
@@ -58,10 +59,12 @@ class HyperedgePrediction(sd.Task):
         self,
         *,
         size_matched: bool = False,
+        swap_one: bool = False,
         visible: Annotated[float, Field(gt=0, le=1)] = 6 / 7,
         hidden: Annotated[float, Field(gt=0, lt=1)] = 0.2,
     ) -> None:
         self.size_matched, self.visible, self.hidden = size_matched, visible, hidden
+        self.swap_one = swap_one
 
     def check(self, data: sd.Dataset) -> None:
         if data.graph.num_graphs > 1:
@@ -110,16 +113,20 @@ class HyperedgePrediction(sd.Task):
         def batch(visible: Tensor, targets: Tensor, negatives: Negatives, samplers: int) -> Any:
             graph = whole.with_hyperedges(torch.isin(torch.arange(len(members)), visible))
             sets = [members[e] for e in targets.tolist()]
-            if negatives is in_training:  # held-out hyperedges have no isolated members
-                reached = frozenset(graph.node.tolist())
-                sets = [kept for nodes in sets if len(kept := nodes & reached) > 1] or sets
-                reached = reached.union(*sets)
-            labelled = [(nodes, REAL) for nodes in sets] + [
-                (nodes, code)
-                for code, sampler in enumerate(SAMPLERS[:samplers])
-                for nodes in negatives.draw(sampler, sets, self.size_matched)
-                if negatives is not in_training or nodes <= reached
-            ]
+            if self.swap_one:
+                drawn = [(nodes, 0) for nodes in negatives.swaps(sets, whole.num_nodes)]
+            else:
+                if negatives is in_training:  # held-out hyperedges have no isolated members
+                    reached = frozenset(graph.node.tolist())
+                    sets = [kept for nodes in sets if len(kept := nodes & reached) > 1] or sets
+                    reached = reached.union(*sets)
+                drawn = [
+                    (nodes, code)
+                    for code, sampler in enumerate(SAMPLERS[:samplers])
+                    for nodes in negatives.draw(sampler, sets, self.size_matched)
+                    if negatives is not in_training or nodes <= reached
+                ]
+            labelled = [(nodes, REAL) for nodes in sets] + drawn
             candidates, labels = zip(*labelled, strict=True)
             return sd.Batch(
                 graph,

@@ -90,6 +90,13 @@ def test_each_sampler_keeps_to_its_definition(matched):
         assert any(len(members & known) + 1 == len(members) == len(known) for known in GROUPS)
 
 
+def test_a_swap_replaces_one_member_by_any_node():
+    drawn = Negatives(GROUPS, random.Random(0)).swaps(GROUPS[:1] * 20, 1000)
+    assert {(len(members), len(members - GROUPS[0])) for members in drawn} == {(len(GROUPS[0]), 1)}
+    assert frozenset.intersection(*drawn) == set()
+    assert max(map(max, drawn)) > 900
+
+
 def test_a_sampler_with_nothing_to_give_is_left_out():
     apart = [frozenset(range(k, k + 3)) for k in range(0, 30, 3)]
     negatives = Negatives(apart, random.Random(0))
