@@ -124,6 +124,8 @@ class Network:
         train_rows, valid_rows = map(torch.from_numpy, (material.parts.train, material.valid))
         split = Split(train_rows, valid_rows, valid_rows[:0])
 
+        warm_up = 0.0
+
         def with_labels(data: Dataset) -> WithLabels:
             assert data.features is not None
             sample = next(Batches(data.graph, data.features, config, device).over(valid_rows))
@@ -136,7 +138,6 @@ class Network:
             show(epoch.epoch / config.epochs)
             return time.monotonic() - warm_up > deadline
 
-        warm_up = 0.0
         make = with_labels if self.view == "all" else None
         recipe = config.model_copy(update={"group_lasso": 0.0}) if make else config
         run = train(recipe, catalog, data, split, config.seed, device, is_late, request.debug, make)

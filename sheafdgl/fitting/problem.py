@@ -26,7 +26,6 @@ from sheafdgl.saved.rows import Rows
 from sheafdgl.settings import Choice
 from sheafdgl.tasks.decoders import Decoder, target_of
 from sheafdgl.tasks.targets import TARGETS, guess_objective
-from sheafdgl.tasks.task import Task
 from sheafdgl.training.floors import LINKS, Link
 
 COORDINATES = 64
@@ -109,7 +108,7 @@ def read_problem(
 ) -> Problem:
     """`reading` holds the keywords of `io.read`. With no task `asked`, the label decides."""
     label, catalog = str(question.label), reading.get("catalog") or Catalog()
-    task = asked and _usable_task(asked, catalog)
+    task = asked and catalog.get("task", asked.name).create(asked.options)
     tables, flat = _read(structure, reading, question)
     level = _level(tables, question, task.level if task else None)
     is_built_in = asked is None or asked.name in (f"{level}-{name}" for name in TARGETS)
@@ -176,21 +175,6 @@ def learn_columns(
         weighted=tables.graph.is_weighted,
         role=reading.get("role"),
     )
-
-
-def _usable_task(choice: Choice, catalog: Catalog) -> Task:
-    """A saved model predicts from the user's tables alone, so a task must not make its inputs."""
-    task = catalog.get("task", choice.name).create(choice.options)
-    usual = catalog.get("task", f"{task.level}-classification").load()
-    changed = [
-        method
-        for method in ("batches", "graph", "features")
-        if getattr(type(task), method) not in (getattr(Task, method), getattr(usual, method))
-    ]
-    if changed or not task.uses_labels:
-        reason = f"has its own `{changed[0]}`" if changed else "reads no labels"
-        raise ConfigError(f"fit cannot do the task {choice.name!r}, which {reason}. Use run.")
-    return task
 
 
 def _read(

@@ -115,7 +115,7 @@ def _remarks(search: Search) -> Iterator[str]:
     problem = search.problem
     yield from problem.decoder.remarks(search.blend.thresholds)
     unused = "" if problem.holdout.given is None else " but those of the split's test rows"
-    yield f"The saved model learnt from every label{unused}."
+    yield f"After scoring, the saved model learnt from every label{unused}."
 
 
 def _warn_if_never_predicted(evaluation: Evaluation) -> None:

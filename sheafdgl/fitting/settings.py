@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from sheafdgl.errors import ConfigError
+from sheafdgl.errors import ConfigError, warn
 from sheafdgl.fitting.problem import Problem
 from sheafdgl.plugin_system.catalog import Catalog
 from sheafdgl.recipe import TrainingSettings
@@ -17,6 +17,9 @@ from sheafdgl.registry.config import ARCHITECTURE, Config
 from sheafdgl.registry.experiment import Experiment, Level
 from sheafdgl.registry.registry import Registry, bundled
 from sheafdgl.registry.resolve import resolve
+from sheafdgl.saved import suggestion
+from sheafdgl.settings import Choice
+from sheafdgl.tasks.task import Task
 from sheafdgl.training.floors import ExtraTrees, Linear, Trees
 
 SHEAF, TWIN, BASELINE = "sheaf-hypergnn", "hypergnn", "mlp"
@@ -80,8 +83,14 @@ class Request:
         experiment = experiment.with_settings(dict.fromkeys(_UNUSED), _ORIGIN)
         budget = budget or (BUDGET if is_search else math.inf)
         request = cls(experiment, catalog, device, debug, budget, is_search, floor)
-        request.config()
-        return request
+        choice = request.config().task
+        if not (choice and (obstacle := _obstacle(choice, catalog))):
+            return request
+        fault = f"fit cannot do the task {choice.name!r}, which {obstacle}"
+        if task or settings.name("task"):
+            raise ConfigError(f"{fault}. Use run.")
+        warn(f"{experiment.name}: {fault}, so the label decides the task.")
+        return replace(request, experiment=experiment.with_settings({"task": None}, _ORIGIN))
 
     def config(self, problem: Problem | None = None, **more: Any) -> Config:
         ours = [_DEFAULTS["always"], more, *(_suited(problem) if problem else ())]
@@ -99,6 +108,18 @@ class Request:
         shared = config.model_dump(include=keys - {"known_labels"})
         experiment = bundled().model(name).with_settings(shared, _ORIGIN)
         return _with_plugin_defaults(resolve(experiment, self.catalog), experiment)
+
+
+def _obstacle(choice: Choice, catalog: Catalog) -> str | None:
+    """A saved model predicts from the user's tables alone, so a task must not make its inputs."""
+    if choice.name == suggestion.TASK:
+        return None
+    task = catalog.get("task", choice.name).create(choice.options)
+    usual = catalog.get("task", f"{task.level}-classification").load()
+    for method in ("batches", "graph", "features"):
+        if getattr(type(task), method) not in (getattr(Task, method), getattr(usual, method)):
+            return f"has its own `{method}`"
+    return None if task.uses_labels else "reads no labels"
 
 
 def _suited(problem: Problem) -> list[dict[str, Any]]:

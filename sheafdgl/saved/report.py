@@ -30,7 +30,7 @@ class Tried(Strict):
 
 
 class Report(ScoreSheet):
-    """The figures are of the test nodes, which neither trained a model nor helped to choose one."""
+    """The figures are of the test nodes, which neither trained nor chose a scored model."""
 
     name: str  # the saved model's
     train_nodes: int  # in each split

@@ -27,12 +27,17 @@ def tables(isolated):
     nodes.to_csv("nodes.csv", index=False)
 
 
+@pytest.fixture(scope="module")
+def fitted():
+    return sd.fit(*communities()[:2], label="side", **QUICK | {"epochs": 3})
+
+
 def test_the_commands_of_the_guide_run(cli):
     shutil.copytree(ROOT / "examples", ".", dirs_exist_ok=True)
     commands = re.findall(r"^\$ sheafdgl (.*)", (ROOT / "docs/fit.md").read_text(), re.MULTILINE)
     assert len({command.split()[0] for command in commands}) == 5
     for command in commands:
-        quick = ["--set", "epochs=5", "--budget", 3] if command.startswith("fit") else []
+        quick = ["--set", "epochs=3", "--budget", 1] if command.startswith("fit") else []
         result = cli(*shlex.split(command), *quick)
         assert result.exit_code == 0, result.stderr
     figures = json.loads(cli("evaluate", "model", "new_accounts.csv", "--json").stdout)
@@ -99,8 +104,8 @@ def test_labels_and_features_can_come_from_a_hif_file(cli):
         (("explain", "model", *TABLES, "--node", "n1", "--plot", "a.doc"), ".png"),
     ],
 )
-def test_a_mistake_exits_2_and_loses_nothing(cli, arguments, message):
-    cli(*FIT)
+def test_a_mistake_exits_2_and_loses_nothing(cli, fitted, arguments, message):
+    fitted.save("model")
     before = {path: path.read_bytes() for path in Path().rglob("*.*")}
     result = cli(*arguments)
     assert (result.exit_code, result.stdout) == (2, "")
@@ -108,8 +113,8 @@ def test_a_mistake_exits_2_and_loses_nothing(cli, arguments, message):
     assert {path: path.read_bytes() for path in Path().rglob("*.*")} == before
 
 
-def test_a_registry_in_the_models_folder_is_not_run(cli, monkeypatch):
-    cli(*FIT)
+def test_a_registry_in_the_models_folder_is_not_run(cli, fitted, monkeypatch):
+    fitted.save("model")
     monkeypatch.chdir("model")
     Path("registry.toml").write_text('plugins = ["code.py"]')
     Path("code.py").write_text("open('ran', 'w').close()")

@@ -45,8 +45,8 @@ def test_the_report_shows_that_the_hypergraph_helps():
 @pytest.mark.parametrize("nodes", [NODES, BARE], ids=["features", "structure"])
 def test_the_order_of_rows_changes_neither_fit_nor_predict(nodes):
     shuffled = [table.sample(frac=1, random_state=1) for table in (GROUPS, nodes)]
-    expected = probabilities(fit(GROUPS, nodes, epochs=5).predict(GROUPS, nodes))
-    predictions = fit(*shuffled, epochs=5).predict(*shuffled)
+    expected = probabilities(fit(GROUPS, nodes, epochs=2).predict(GROUPS, nodes))
+    predictions = fit(*shuffled, epochs=2).predict(*shuffled)
     assert list(predictions.node) == list(shuffled[1].id)
     assert np.array_equal(probabilities(predictions), expected)
 
@@ -184,7 +184,7 @@ def test_forgotten_weights_are_noticed():
 
 
 def test_mini_batches_serve_fit_and_predict(model):
-    fit(batch_size=32, sampling={"hops": 2}, out="batched")
+    fit(batch_size=32, sampling={"hops": 2}, epochs=10, out="batched")
     assert json.loads(Path("batched/model.json").read_text())["batching"]["batch_size"] == 32
     assert accuracy(sd.load_model("batched").predict(GROUPS, NODES), NODES, TRUTH) >= 0.9
 

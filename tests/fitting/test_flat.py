@@ -120,7 +120,7 @@ def test_leaving_out_the_rows_that_are_too_far_to_matter_changes_nothing(feature
     assert not np.allclose(model.predict(new).p_left, near.p_left, atol=1e-6)
 
 
-def test_a_large_batch_does_not_look_strange_where_all_groups_are_of_one_size():
+def test_a_large_batch_does_not_look_strange_where_the_groups_are_of_one_size():
     old, new = (table.assign(club=table.index % 4) for table in (clubs(400), clubs(400, 1)))
     old.club = old.club.where(old.index > 8, 0)
     model = fit(old, "pay", "linear")

@@ -33,7 +33,7 @@ def sheafdgl_tasks():
 
 @pytest.fixture
 def installed_counts(monkeypatch):
-    """The guide's task, in a package of its own. The value removes it again."""
+    """The guide's task, in a package of its own. The fixture is a function that removes it."""
     (source,) = re.findall(r"^class Counts.*?\n\n\n", GUIDE.read_text(), re.DOTALL | re.MULTILINE)
     (info := Path("site/counts-1.dist-info")).mkdir(parents=True)
     (info / "METADATA").write_text("Name: counts\nVersion: 1\n")

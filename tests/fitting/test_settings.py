@@ -72,6 +72,16 @@ def test_a_registry_wins_over_the_defaults_and_its_dataset_is_not_loaded():
     assert (config.patience, config.epochs, config.backbone.options["restart"]) == (3, 9, 0.5)
 
 
+def test_an_experiments_task_that_fit_cannot_do_gives_way_to_the_labels_own():
+    Path("registry.toml").write_text(
+        '[experiments.tuned]\nmodel = "hypergnn"\nepochs = 9\n'
+        'task = { name = "label-propagation", eigenvectors = 4 }\n'
+    )
+    with pytest.warns(sd.SheafWarning, match="'label-propagation'.*the label decides"):
+        config = request("tuned").config()
+    assert (config.task, config.epochs) == (None, 9)
+
+
 def test_the_baseline_trains_as_the_model_does():
     asked = request(epochs=7, batch_size=32, seed=4, stalk=2)
     baseline = asked.counterpart("mlp", asked.config())

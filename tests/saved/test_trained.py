@@ -86,6 +86,12 @@ def test_the_sample_of_version_2_gives_its_probabilities():
     assert np.allclose(predictions.iloc[:, 2:], expected.iloc[:, 2:], atol=1e-5)
 
 
+def test_the_sample_of_version_3_gives_its_values():
+    sample = SAMPLE.with_name("model-v3")
+    predictions = sd.load_model(sample / "model").predict(sample / "new.csv")
+    assert np.allclose(predictions.prediction, pd.read_csv(sample / "expected.csv").prediction)
+
+
 def test_version_1_is_saved_again_whole_and_can_be_evaluated():
     tables = [SAMPLE / f"{name}.csv" for name in ("groups", "nodes", "hyperedges")]
     shutil.copytree(SAMPLE / "model", "model")
