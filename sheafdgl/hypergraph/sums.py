@@ -90,9 +90,15 @@ class IncidenceSums(IncidenceTables):
     def member_mean(self, values: Tensor) -> Tensor:
         """[N,c] → [E,c]: the mean over each hyperedge's members, with no [I,c] tensor."""
         rows = checks.rows(values, self.num_nodes, "node").to_dense().unsqueeze(1).flatten(2)
-        share = rows.new_ones(self.num_incidences, 1) / self.spread(self.hyperedge_size)[:, None]
+        share = self._member_shares(torch.result_type(rows, 1.0))
         means = fused.multiply(self.pattern, share, rows.to(share.dtype))
         return means.view(self.num_hyperedges, *values.shape[1:])
+
+    @remembered
+    def _member_shares(self, dtype: torch.dtype) -> Tensor:
+        """[I,1]: 1/δ."""
+        size = self.spread(self.hyperedge_size).unsqueeze(1)
+        return torch.ones_like(size, dtype=dtype) / size
 
     def _groups(self, per: Per) -> Groups:
         check_known(per, ("node", "hyperedge"), "per =", InvalidValueError)

@@ -4,7 +4,8 @@ from torch import Tensor, nn
 
 from sheafdgl.kernels.dense import relu_difference
 from sheafdgl.protocols import Laplacian
-from sheafdgl.sheaves.sheaf import Scale, Sheaf
+from sheafdgl.sheaves.reuse import Scale
+from sheafdgl.sheaves.sheaf import Sheaf
 
 
 class RelayLaplacian(nn.Module):

@@ -1,7 +1,7 @@
 """A cellular sheaf on a hypergraph, and the primitives that every plugin is written in."""
 
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from types import ModuleType
 from typing import Any, Concatenate, ParamSpec, get_args
 
@@ -16,11 +16,12 @@ from sheafdgl.kernels import fused as fused_kernels
 from sheafdgl.kernels import plain
 from sheafdgl.kernels.blocks import as_full, compose, identity_minus, scale_blocks, transpose
 from sheafdgl.kernels.furthest import furthest_pairs
+from sheafdgl.kernels.pairs import Relay, fastest_relay
 from sheafdgl.kernels.pattern import Pattern
 from sheafdgl.sheaves import Normalization
 from sheafdgl.sheaves.normalization import normalize
+from sheafdgl.sheaves.reuse import Built, Request, Scale
 
-Scale = Tensor | float | None
 P = ParamSpec("P")
 
 _HALF = (torch.bfloat16, torch.float16)
@@ -65,6 +66,8 @@ class Sheaf:
         >>> sheaf.restrict(torch.ones(3, 1, 1)).flatten()
         tensor([ 11., 100.])
     """
+
+    _last_relay: Built | None = None
 
     def __init__(
         self, graph: AnyHypergraph, maps: Tensor | dict[Any, Tensor], fused: bool = True
@@ -172,12 +175,8 @@ class Sheaf:
 
         On the CPU it is faster than its parts, and needs no [E,d,f] tensor where E ≥ 4N.
         """
-        blocks = (
-            self._to_hyperedges(inward),
-            self._to_nodes(outward),
-            None if own is None else self._gram(own),
-        )
-        return self._kernels.relay(self.graph.pattern, *blocks, self._signal(x, "node"))
+        x = self._signal(x, "node")
+        return self._relay(x, (inward, outward, own), subtracted=False)(x, False)
 
     @_full_precision
     def relay_difference(
@@ -189,12 +188,8 @@ class Sheaf:
         relu: bool = False,
     ) -> Tensor:
         """`x − relay(x, inward, outward, own)`, or its ReLU, at the cost of `relay` alone."""
-        blocks = (
-            self._to_hyperedges(inward),
-            self._to_nodes(-1 if outward is None else -outward),
-            identity_minus(self._gram(0 if own is None else own)),
-        )
-        return self._kernels.relay(self.graph.pattern, *blocks, self._signal(x, "node"), relu)
+        x = self._signal(x, "node")
+        return self._relay(x, (inward, outward, own), subtracted=True)(x, relu)
 
     @_full_precision
     def gram(self, x: Tensor, scale: Scale = None) -> Tensor:
@@ -264,6 +259,30 @@ class Sheaf:
     @property
     def _kernels(self) -> ModuleType:
         return fused_kernels if self.fused else plain
+
+    def _relay(self, x: Tensor, scales: tuple[Scale, ...], subtracted: bool) -> Relay:
+        """Built anew, unless a normalised sheaf is asked for its last one again.
+
+        Raw maps may be parameters that outlive a backward pass, which frees what was built.
+        """
+        sources = self._inward, self._outward, self.graph.hyperedge_weight
+        request = Request.of(scales, sources, subtracted, x.shape, self.fused)
+        if request is None or self.normalization == "none":
+            return self._build_relay(x, subtracted, *scales)
+        if (last := self._last_relay) is None or not request.repeats(last.request):
+            last = Built(request.frozen(), self._build_relay(x, subtracted, *scales))
+            self._last_relay = last
+        return last.relay
+
+    def _build_relay(self, x: Tensor, subtracted: bool, *scales: Scale) -> Relay:
+        inward, outward, own = scales
+        if subtracted:
+            outward = -1 if outward is None else -outward
+            gram: Tensor | None = identity_minus(self._gram(0 if own is None else own))
+        else:
+            gram = None if own is None else self._gram(own)
+        parts = self.graph.pattern, self._to_hyperedges(inward), self._to_nodes(outward), gram
+        return fastest_relay(*parts, x) if self.fused else partial(plain.relay, *parts)
 
     def _to_hyperedges(self, scale: Scale) -> Tensor:
         return self._scaled(self._inward, scale)

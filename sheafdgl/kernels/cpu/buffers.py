@@ -23,6 +23,7 @@ from numba.extending import (
 class BufferType(types.Type):
     def __init__(self, dtype: Any, ndim: int) -> None:
         self.dtype, self.ndim = dtype, ndim
+        self.item = types.int64 if isinstance(dtype, types.Integer) else dtype  # fit to be an index
         super().__init__(f"buffer_{dtype}_{ndim}d")
 
 
@@ -54,12 +55,13 @@ def addresses(builder: Any, buffer: Any, index: Any, rows: int = 1) -> list[Any]
 
 @type_callable(operator.getitem)
 def _type_of_item(typing: Any) -> Callable[..., Any]:
-    return lambda buffer, index: buffer.dtype if isinstance(buffer, BufferType) else None
+    return lambda buffer, index: buffer.item if isinstance(buffer, BufferType) else None
 
 
 @lower_builtin(operator.getitem, BufferType, types.Any)
 def _get_item(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    return builder.load(*addresses(builder, *values))
+    number = builder.load(*addresses(builder, *values))
+    return context.cast(builder, number, signature.args[0].dtype, signature.return_type)
 
 
 @type_callable(operator.setitem)

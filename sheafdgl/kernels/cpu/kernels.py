@@ -18,14 +18,13 @@ from sheafdgl.kernels.pattern import Groups, Pattern, block_diagonal
 TILE_BYTES = 512 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 128
 CACHE_BYTES = 2**20  # of a core's own cache that packed tiles may fill
 SMALL = 2**15  # multiplications, below which tiles of their own are not worth compiling for
-_REUSE = 4  # reads of a packed stalk that pay for packing it
+_REUSE = 32  # reads of a packed stalk that pay for packing it
 
 
 def multiply(
     pattern: Pattern, blocks: Tensor, x: Tensor, own: Pair | None = None, relu: bool = False
 ) -> Tensor:
-    nothing = absent(x.dtype, 3)
-    return _multiply(pattern, blocks, x, own, relu, nothing, nothing, nothing)
+    return _multiply(pattern, blocks, x, own, relu, None, None, None)
 
 
 def multiply_and_outer(
@@ -45,18 +44,16 @@ def _multiply(
     x: Tensor,
     own: Pair | None,
     relu: bool,
-    h: Tensor,
-    *outers: Tensor,
+    h: Tensor | None,
+    *outers: Tensor | None,
 ) -> Tensor:
     rows, blocks, (columns, d, f) = pattern.rows, as_rows(blocks), x.shape
     out, room = empty((len(rows), d, f), x), absent(x.dtype, 3)
     own_blocks, y = (room, x) if own is None else (as_rows(own[0]), own[1])
     parts, tiles = parts_for(out.numel() + blocks.numel() * f), _tiles(blocks, x)
     threads = torch.get_num_threads()
-    if x.nbytes > CACHE_BYTES and blocks.shape[0] >= _REUSE * threads * columns:
-        narrower = _tiles(blocks, x, packed=True)
-        if blocks.shape[2] <= narrower[0].rows and _fits(narrower[0], x):
-            parts, tiles, room = threads, narrower, _room(threads, blocks, x, narrower[0])
+    if blocks.shape[0] >= _REUSE * threads * columns and _fits_only_packed(blocks, x, tiles[0]):
+        parts, room = threads, _room(threads, blocks, x, tiles[0])
     reads = rows.offsets, rows.order, pattern.columns.index, blocks, x, own_blocks, y, h
     launch(loops.multiply, parts, *reads, relu, room, out, *outers, *tiles)
     return out
@@ -138,13 +135,12 @@ def reduce(groups: Groups, values: Tensor, reduction: Reduction) -> Tensor:
     return out
 
 
-def _tiles(blocks: Tensor, x: Tensor, packed: bool = False) -> tuple[Shape, Shape]:
-    """The tiles of x and of the blocks [K,d,b]. Those to be packed are halved if they must be."""
+def _tiles(blocks: Tensor, x: Tensor) -> tuple[Shape, Shape]:
+    """The tiles of x and of the blocks [K,d,b]."""
     (_, d, b), f, numbers = blocks.shape, x.shape[2], TILE_BYTES // x.itemsize
     if blocks.numel() * f < SMALL:
         return Shape(1, 4 if f >= 4 else 1), Shape(1, 1)
-    tiles = _largest_tiles(d, b, f, numbers)
-    return _largest_tiles(d, b, f, numbers // 2) if packed and not _fits(tiles[0], x) else tiles
+    return _largest_tiles(d, b, f, numbers)
 
 
 @cache
@@ -160,8 +156,9 @@ def _power_of_two(count: int) -> int:
     return 1 << count.bit_length() - 1
 
 
-def _fits(tile: Shape, x: Tensor) -> bool:
-    return x.shape[0] * tile.rows * tile.width * x.itemsize <= CACHE_BYTES
+def _fits_only_packed(blocks: Tensor, x: Tensor, tile: Shape) -> bool:
+    packed = x.shape[0] * max(tile.rows, blocks.shape[2]) * tile.width * x.itemsize
+    return packed <= CACHE_BYTES < x.nbytes
 
 
 def _room(parts: int, blocks: Tensor, x: Tensor, tile: Shape) -> Tensor:

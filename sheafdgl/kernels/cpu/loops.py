@@ -11,7 +11,7 @@ fit its cache together.
 
 from typing import Any
 
-from sheafdgl.kernels.cpu.threads import Buffer, loop, share
+from sheafdgl.kernels.cpu.threads import Buffer, loop, share, share_of_rows
 from sheafdgl.kernels.cpu.tiles import (
     Shape,
     add_product,
@@ -30,20 +30,6 @@ from sheafdgl.kernels.cpu.tiles import (
 
 _AHEAD = 8  # entries between asking for a stalk and using it
 _CACHED = 2**18  # numbers in a signal that needs no asking for
-
-
-@loop
-def first_row(part: int, parts: int, offsets: Buffer) -> int:
-    """Where the part starts, if all parts are to have as many rows and entries."""
-    low, high = 0, offsets.size - 1
-    work = (high + offsets[high]) * part // parts
-    while low < high:
-        middle = (low + high) >> 1
-        if middle + offsets[middle] < work:
-            low = middle + 1
-        else:
-            high = middle
-    return low
 
 
 @loop
@@ -74,17 +60,17 @@ def multiply(
     tile: Shape,
     block: Shape,
 ) -> None:
-    """`Backend.multiply_and_outer`. An empty `own`, h or `room` is left out."""
+    """`Backend.multiply_and_outer`. h may be None, and `own` or `room` empty."""
     (entries, d, b), (columns, _, f), (g, w) = blocks.shape, x.shape, extent(tile)
-    start, stop = first_row(part, parts, offsets), first_row(part + 1, parts, offsets)
-    together = max(1, stop - start) if room.size else 1  # rows that share a packed tile
+    rows = share_of_rows(part, parts, offsets)
+    together = max(1, rows.stop - rows.start) if room.size else 1  # rows that share a packed tile
     last_to_ask = entries - 2 * _AHEAD if x.size > _CACHED and not room.size else 0
     nothing = zeros(x, tile)
-    for top in range(start, stop, together):
+    for top in range(rows.start, rows.stop, together):
         for k in range(0, d, g):
             first = k if b <= g else k - k % b
             for seen in range(0, f, w):
-                c = min(seen, f - w)
+                c, stale = min(seen, f - w), 0 if seen else b
                 source, base, k0, c0 = x, 0, first, c
                 if room.size:
                     source, base, k0, c0 = room, part * columns, 0, 0
@@ -92,7 +78,7 @@ def multiply(
                 for r in range(top, top + together):
                     prefetch(out, (r + 2, k, c), tile)
                     result = mate = nothing
-                    if h.size:
+                    if h is not None:
                         prefetch(h, (r + 2, k, c), tile)
                         mate = load(h, (r, k, c), tile)
                         if c < seen:
@@ -106,18 +92,16 @@ def multiply(
                             at = order[p], k, j
                             term = load(source, (base + column[at[0]], k0 + j, c0), tile)
                             result = add_product(result, load(blocks, at, block), term)
-                            if h.size:
-                                dots = outer(mate, term, block)
-                                store(outers, at, dots + load(outers, at, block) if seen else dots)
+                            if h is not None:
+                                earlier = without_first(load(outers, at, block), stale)
+                                store(outers, at, earlier + outer(mate, term, block))
                         if own.size:
                             prefetch(y, (r + 2, first + j, c), tile)
                             at, term = (r, k, j), load(y, (r, first + j, c), tile)
                             result = add_product(result, load(own, at, block), term)
-                            if h.size:
-                                dots = outer(mate, term, block)
-                                if seen:
-                                    dots += load(own_outers, at, block)
-                                store(own_outers, at, dots)
+                            if h is not None:
+                                earlier = without_first(load(own_outers, at, block), stale)
+                                store(own_outers, at, earlier + outer(mate, term, block))
                     if relu:
                         result = where_greater(nothing, result, nothing, result)
                     store(out, (r, k, c), result)
@@ -152,7 +136,7 @@ def relay(
     They are packed like `room`, start as zeros, and end in `shares`, [parts,columns,d,f].
     """
     (_, d, b), (columns, _, f), (g, w) = inward.shape, x.shape, extent(tile)
-    rows = range(first_row(part, parts, offsets), first_row(part + 1, parts, offsets))
+    rows = share_of_rows(part, parts, offsets)
     base = part * columns
     for first in range(0, d, max(g, b)):
         for seen in range(0, f, w):
@@ -171,7 +155,7 @@ def relay(
                             factors, at = load(outward, (i, k, j), block), (base + column[i], j, 0)
                             if not is_zero(factors):
                                 old = load(sums, at, tile)
-                                store(sums, at, add_product(old, transposed(factors), h))
+                                store(sums, at, add_product(old, transposed(factors, block), h))
             _unpack(sums, base, tile, shares, first, c)
 
 
@@ -196,7 +180,7 @@ def relay_backward(
 ) -> None:
     """All three gradients of `relay` in one visit to each row. That of x ends in `shares`."""
     (_, d, b), (columns, _, f), (g, w) = inward.shape, x.shape, extent(tile)
-    rows = range(first_row(part, parts, offsets), first_row(part + 1, parts, offsets))
+    rows = share_of_rows(part, parts, offsets)
     base = part * columns
     for first in range(0, d, max(g, b)):
         for seen in range(0, f, w):
@@ -214,7 +198,7 @@ def relay_backward(
                             for_h = add_product(for_h, load(outward, entry, block), term)
                     for j in range(0, b, g):
                         for i in range(offsets[r], offsets[r + 1]):
-                            back = transposed(load(inward, (i, k, j), block))
+                            back = transposed(load(inward, (i, k, j), block), block)
                             at = base + column[i], j, 0
                             store(sums, at, add_product(load(sums, at, tile), back, for_h))
                     if c < seen:
@@ -284,7 +268,7 @@ def partners(
 ) -> None:
     """`stalks` is room for one row in each part: [parts, size, g · tiles in a stalk, w]."""
     (_, d, f), (_, longest, slots, _), (g, w) = x.shape, stalks.shape, extent(tile)
-    for r in range(first_row(part, parts, offsets), first_row(part + 1, parts, offsets)):
+    for r in share_of_rows(part, parts, offsets):
         start, size = offsets[r], offsets[r + 1] - offsets[r]
         for v in range(size if 1 < size <= longest else 0):
             i, slot = start + v, 0

@@ -15,6 +15,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
+from types import NoneType
 from typing import Any, NamedTuple
 
 import numba
@@ -31,6 +32,7 @@ from sheafdgl.kernels.cpu.tiles import FASTMATH, Lowering, Shape, ShapeType, int
 Buffer = Any  # what a loop gets for a tensor
 
 _NUMBERS: dict[Any, Any] = {
+    NoneType: types.none,
     bool: types.int64,
     int: types.int64,
     float: types.float64,
@@ -38,6 +40,7 @@ _NUMBERS: dict[Any, Any] = {
     torch.float64: types.float64,
     torch.int64: types.int64,
     torch.int32: types.int32,
+    torch.uint8: types.uint8,
 }
 
 # A library's symbols include those of the libraries that it links.
@@ -58,15 +61,36 @@ def share(part: int, parts: int, count: int) -> range:
     return range(count * part // parts, count * (part + 1) // parts)
 
 
+@loop
+def _first_row(part: int, parts: int, offsets: Buffer) -> int:
+    low, high = 0, offsets.size - 1
+    work = (high + offsets[high]) * part // parts
+    while low < high:
+        middle = (low + high) >> 1
+        if middle + offsets[middle] < work:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@loop
+def share_of_rows(part: int, parts: int, offsets: Buffer) -> range:
+    """This part's run of the rows, such that all parts have as many rows and entries."""
+    return range(_first_row(part, parts, offsets), _first_row(part + 1, parts, offsets))
+
+
 def parts_for(numbers: int) -> int:
     """How to cut up that much work. With several parts each, threads even out uneven rows."""
     return max(1, min(numbers // _PART_NUMBERS, 8 * torch.get_num_threads()))
 
 
-def launch(body: Callable[..., None], parts: int, *arguments: Tensor | Shape | float) -> None:
+def launch(
+    body: Callable[..., None], parts: int, *arguments: Tensor | Shape | float | None
+) -> None:
     """Call `body(part, parts, *arguments)` for every part.
 
-    A tensor that the loop writes must be contiguous.
+    A tensor that the loop writes must be contiguous. A branch on `is None` costs it nothing.
     """
     if torch.compiler.is_compiling():  # a trace does not know that an address needs its tensor
         return torch.compiler.disable(launch)(body, parts, *arguments)
@@ -82,7 +106,7 @@ def launch(body: Callable[..., None], parts: int, *arguments: Tensor | Shape | f
             words += dense.data_ptr(), dense.numel(), *dense.shape
             kinds.append((dense.dtype, dense.ndim))
         else:
-            words.append(argument)
+            words.append(argument or 0)
             kinds.append(type(argument))
     function, layout, _ = _compiled(body, tuple(kinds))
     table = ctypes.create_string_buffer(layout.pack(*words))
