@@ -15,7 +15,6 @@ from torch import Tensor
 from torch.autograd import Function
 
 from sheafdgl.kernels import fused
-from sheafdgl.kernels.blocks import transpose
 from sheafdgl.kernels.choice import backend
 from sheafdgl.kernels.cpu import kernels as cpu
 from sheafdgl.kernels.cpu import pair_kernels as kernels
@@ -27,7 +26,6 @@ Relay = Callable[[Tensor, bool], Tensor]  # x, and whether a ReLU follows
 
 ENTRIES = range(2**15, 2**31)  # fewer are not worth compiling for, and more overflow an index
 PAIR_COST = 16  # the numbers that a relay moves in the time of adding up one pair of entries
-_LARGEST_BLOCK = 16  # numbers, which fill a register
 
 _found: WeakKeyDictionary[Pattern, Pairs] = WeakKeyDictionary()
 
@@ -39,8 +37,7 @@ def fastest_relay(
     if (pairs := _pairs_that_pay(pattern, inward, like)) is None:
         return partial(fused.relay, pattern, inward, outward, own)
     back = expand(pairs, inward, outward)
-    forth = transpose(back.detach().index_select(0, pairs.square.columns.order)).contiguous()
-    return partial(_relay, pairs.square, forth, back, own)
+    return partial(_relay, pairs.square, kernels.mirrored(pairs, back), back, own)
 
 
 def expand(pairs: Pairs, left: Tensor, right: Tensor) -> Tensor:
@@ -54,7 +51,7 @@ def _pairs_that_pay(pattern: Pattern, blocks: Tensor, x: Tensor) -> Pairs | None
         entries not in ENTRIES
         or columns**2 > 8 * entries  # too few pairs will recur to be worth finding out
         or backend(x) is not cpu
-        or blocks.shape[1:].numel() > _LARGEST_BLOCK
+        or not kernels.can_hold(blocks)
         or PAIR_COST * pattern.rows.offsets.diff().square().sum() > entries * d * f
     ):
         return None

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from sheafdgl.kernels.blocks import transpose
+from sheafdgl.kernels.blocks import compose, transpose
 from sheafdgl.kernels.pattern import Groups, Pattern
 
 
@@ -38,6 +38,10 @@ def distance(pattern: Pattern, blocks: Tensor, x: Tensor, h: Tensor) -> Tensor:
 
 def group_sum(groups: Groups, values: Tensor) -> Tensor:
     return values.new_zeros(len(groups), *values.shape[1:]).index_add(0, groups.index, values)
+
+
+def gram(groups: Groups, left: Tensor, right: Tensor) -> Tensor:
+    return group_sum(groups, compose(transpose(left), right))
 
 
 def spread(groups: Groups, values: Tensor) -> Tensor:

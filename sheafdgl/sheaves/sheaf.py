@@ -14,8 +14,9 @@ from sheafdgl.hypergraph import AnyHypergraph, Hypergraph, as_hypergraph, from_e
 from sheafdgl.hypergraph.sums import Per
 from sheafdgl.kernels import fused as fused_kernels
 from sheafdgl.kernels import plain
-from sheafdgl.kernels.blocks import as_full, compose, identity_minus, scale_blocks, transpose
+from sheafdgl.kernels.blocks import as_full, identity_minus, scale_blocks, transpose
 from sheafdgl.kernels.furthest import furthest_pairs
+from sheafdgl.kernels.gram import gram
 from sheafdgl.kernels.pairs import Relay, fastest_relay
 from sheafdgl.kernels.pattern import Pattern
 from sheafdgl.sheaves import Normalization
@@ -278,10 +279,10 @@ class Sheaf:
         inward, outward, own = scales
         if subtracted:
             outward = -1 if outward is None else -outward
-            gram: Tensor | None = identity_minus(self._gram(0 if own is None else own))
+            blocks: Tensor | None = identity_minus(self._gram(0 if own is None else own))
         else:
-            gram = None if own is None else self._gram(own)
-        parts = self.graph.pattern, self._to_hyperedges(inward), self._to_nodes(outward), gram
+            blocks = None if own is None else self._gram(own)
+        parts = self.graph.pattern, self._to_hyperedges(inward), self._to_nodes(outward), blocks
         return fastest_relay(*parts, x) if self.fused else partial(plain.relay, *parts)
 
     def _to_hyperedges(self, scale: Scale) -> Tensor:
@@ -303,9 +304,8 @@ class Sheaf:
 
     def _gram(self, scale: Scale) -> Tensor:
         """Σ_e scale w FᵀF for each node: small blocks, so that x is touched only once."""
-        back = self._to_nodes(scale)
-        blocks = compose(transpose(back), self._inward)
-        return self._kernels.group_sum(self.graph.pattern.columns, blocks)
+        summed = gram if self.fused else plain.gram
+        return summed(self.graph.pattern.columns, self._to_nodes(scale), self._inward)
 
     def _scaled(self, blocks: Tensor, scale: Scale) -> Tensor:
         if scale is None or isinstance(scale, int | float):

@@ -1,7 +1,8 @@
 import pytest
 import torch
 
-from sheafdgl.kernels import fused, pairs
+from sheafdgl.kernels import fused, pairs, plain
+from sheafdgl.kernels.gram import gram
 from tests.kernels import dense_matrices as dense
 from tests.kernels.dense_matrices import FORMS, assert_same_with_gradients, pattern_of, random
 
@@ -30,6 +31,16 @@ def test_the_square_matrix_is_the_relay_to_the_second_derivative(form):
     assert_same_with_gradients(*outputs, inputs)
     gradients = [torch.autograd.grad(out.sin().sum(), inputs, create_graph=True) for out in outputs]
     assert_same_with_gradients(*(sum(g.square().sum() for g in each) for each in gradients), inputs)
+
+
+def test_gram(monkeypatch):
+    monkeypatch.setattr("sheafdgl.kernels.cpu.kernels.SMALL", 0)
+    pattern, (left, right, _, _) = inputs_of("pairs")
+    sums = [function(pattern.columns, left, right) for function in (gram, plain.gram)]
+    assert_same_with_gradients(*sums, (left, right))
+    assert torch.autograd.gradgradcheck(
+        lambda *blocks: gram(pattern.columns, *blocks), (left, right), fast_mode=True
+    )
 
 
 def test_constant_blocks_need_no_gradient():

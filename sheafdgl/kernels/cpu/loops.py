@@ -29,6 +29,7 @@ from sheafdgl.kernels.cpu.tiles import (
 )
 
 _AHEAD = 8  # entries between asking for a stalk and using it
+_TOGETHER = 4  # rows that take one tile before the next
 _CACHED = 2**18  # numbers in a signal that needs no asking for
 
 
@@ -63,7 +64,7 @@ def multiply(
     """`Backend.multiply_and_outer`. h may be None, and `own` or `room` empty."""
     (entries, d, b), (columns, _, f), (g, w) = blocks.shape, x.shape, extent(tile)
     rows = share_of_rows(part, parts, offsets)
-    together = max(1, rows.stop - rows.start) if room.size else 1  # rows that share a packed tile
+    together = max(1, rows.stop - rows.start) if room.size or g * w == d * f else _TOGETHER
     last_to_ask = entries - 2 * _AHEAD if x.size > _CACHED and not room.size else 0
     nothing = zeros(x, tile)
     for top in range(rows.start, rows.stop, together):
@@ -75,11 +76,11 @@ def multiply(
                 if room.size:
                     source, base, k0, c0 = room, part * columns, 0, 0
                     _pack(x, first, c, tile, room, base)
-                for r in range(top, top + together):
-                    prefetch(out, (r + 2, k, c), tile)
+                for r in range(top, min(top + together, rows.stop)):
+                    prefetch(out, (r + _TOGETHER, k, c), tile)
                     result = mate = nothing
                     if h is not None:
-                        prefetch(h, (r + 2, k, c), tile)
+                        prefetch(h, (r + _TOGETHER, k, c), tile)
                         mate = load(h, (r, k, c), tile)
                         if c < seen:
                             mate = without_first(mate, seen - c)
@@ -96,7 +97,7 @@ def multiply(
                                 earlier = without_first(load(outers, at, block), stale)
                                 store(outers, at, earlier + outer(mate, term, block))
                         if own.size:
-                            prefetch(y, (r + 2, first + j, c), tile)
+                            prefetch(y, (r + _TOGETHER, first + j, c), tile)
                             at, term = (r, k, j), load(y, (r, first + j, c), tile)
                             result = add_product(result, load(own, at, block), term)
                             if h is not None:

@@ -1,4 +1,4 @@
-"""The CPU's sums over the pairs of entries that share a row: tensors handed to `pair_loops`."""
+"""The CPU's products of blocks by blocks: tensors handed to `pair_loops`."""
 
 from typing import NamedTuple
 
@@ -57,6 +57,34 @@ def expand_backward(pairs: Pairs, left: Tensor, right: Tensor, grad: Tensor) -> 
     return gradients
 
 
+def mirrored(pairs: Pairs, blocks: Tensor) -> Tensor:
+    """The blocks of the square matrix's transpose."""
+    out, (parts, *shapes) = empty(blocks.shape, blocks), _plan(blocks)
+    mirror = pairs.square.columns.order
+    launch(loops.mirrored, parts, mirror, blocks.reshape(-1), out.view(-1), *shapes)
+    return out
+
+
+def gram(groups: Groups, left: Tensor, right: Tensor) -> Tensor:
+    out = left.new_zeros(len(groups), *left.shape[1:])
+    flat = (t.reshape(-1) for t in (left, right, out))
+    launch(loops.gram, 1, groups.index, *flat, *_plan(left)[1:])
+    return out
+
+
+def gram_backward(groups: Groups, left: Tensor, right: Tensor, grad: Tensor) -> Pair:
+    gradients, (parts, *shapes) = (empty(left.shape, left), empty(left.shape, left)), _plan(left)
+    flat = (t.reshape(-1) for t in (left, right, grad, *gradients))
+    launch(loops.gram_backward, parts, groups.index, *flat, *shapes)
+    return gradients
+
+
+def can_hold(blocks: Tensor) -> bool:
+    """Whether the numbers of one entry fit a register."""
+    return blocks.shape[1:].numel() <= 16
+
+
 def _plan(blocks: Tensor) -> tuple[int, Shape, Shape]:
+    """The number of parts, the run and the block."""
     _, d, b = as_rows(blocks[:1]).shape
     return parts_for(blocks.numel()), Shape(1, d * b), Shape(d, b)

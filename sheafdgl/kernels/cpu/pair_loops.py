@@ -1,10 +1,8 @@
-"""The loops over the pairs of entries that share a row. Each does one part out of `parts`.
+"""The loops that multiply blocks by blocks. Each does one part out of `parts`.
 
-Blocks are flat here: a `run` holds all d·b numbers of one. A part takes one column v at a time, and
-keeps the blocks of its pairs (v, u) in its own stretch of `room`, where u finds them at once.
+Blocks are flat here: a `run` holds all d·b numbers of one. To expand, a part takes one column v at
+a time, and keeps the blocks of its pairs (v, u) in its own stretch of `room`, where u finds them.
 """
-
-from typing import Any
 
 from sheafdgl.kernels.cpu.threads import Buffer, loop, share, share_of_rows
 from sheafdgl.kernels.cpu.tiles import (
@@ -31,14 +29,10 @@ def mark(part: int, parts: int, offsets: Buffer, column: Buffer, marks: Buffer) 
 
 
 @loop
-def _ask(rows: Any, column: Buffer, blocks: Buffer, p: int, run: Shape) -> None:
-    """Prefetch the row that the walk will reach a few entries after p."""
-    starts, stops = rows
-    ahead, w = min(p + _AHEAD, starts.size - 1), extent(run)[1]
-    first, last = starts[ahead], stops[ahead] - 1
-    for j in (first, (first + last) >> 1, last):
-        prefetch(column, j, run)
-        prefetch(blocks, j * w, run)
+def _ask(values: Buffer, start: int, stop: int, points: int, run: Shape) -> None:
+    """Prefetch values[start:stop] at a fixed number of points, which takes no branch."""
+    for point in range(points + 1):
+        prefetch(values, start + (stop - 1 - start) * point // points, run)
 
 
 @loop
@@ -66,7 +60,10 @@ def expand(
     base, w = part * (offsets.size - 1), extent(run)[1]
     for v in share_of_rows(part, parts, offsets):
         for p in range(offsets[v], offsets[v + 1]):
-            _ask((starts, stops), column, right, p, run)
+            soon = min(p + _AHEAD, order.size - 1)
+            _ask(column, starts[soon], stops[soon], 1, run)
+            _ask(right, starts[soon] * w, stops[soon] * w, w, run)
+            prefetch(left, order[soon] * w, run)
             factor = transposed(load(left, order[p] * w, run), block)
             for j in range(starts[p], stops[p]):
                 at, term = (base + column[j]) * w, composed(factor, load(right, j * w, run), block)
@@ -75,6 +72,16 @@ def expand(
             at = (base + pair_column[q]) * w
             store(out, q * w, load(room, at, run))
             store(room, at, zeros(room, run))
+
+
+@loop
+def mirrored(
+    part: int, parts: int, mirror: Buffer, blocks: Buffer, out: Buffer, run: Shape, block: Shape
+) -> None:
+    w = extent(run)[1]
+    for q in share(part, parts, mirror.size):
+        prefetch(blocks, mirror[min(q + 8 * _AHEAD, mirror.size - 1)] * w, run)
+        store(out, q * w, transposed(load(blocks, mirror[q] * w, run), block))
 
 
 @loop
@@ -103,11 +110,16 @@ def expand_backward(
     for v in share_of_rows(part, parts, offsets):
         for q in range(pair_offsets[v], pair_offsets[v + 1]):
             at = (base + pair_column[q]) * 2 * w
+            prefetch(grad, mirror[min(q + 8 * _AHEAD, mirror.size - 1)] * w, run)
             store(room, at, transposed(load(grad, q * w, run), block))
             store(room, at + w, load(grad, mirror[q] * w, run))
         for p in range(offsets[v], offsets[v + 1]):
-            _ask((starts, stops), column, left, p, run)
-            _ask((starts, stops), column, right, p, run)
+            soon = min(p + _AHEAD, order.size - 1)
+            _ask(column, starts[soon], stops[soon], 1, run)
+            for blocks in (left, right):
+                _ask(blocks, starts[soon] * w, stops[soon] * w, w, run)
+            for blocks in (for_left, for_right):
+                prefetch(blocks, order[soon] * w, run)
             of_left = of_right = zeros(grad, run)
             for j in range(starts[p], stops[p]):
                 at = (base + column[j]) * 2 * w
@@ -115,3 +127,41 @@ def expand_backward(
                 of_right += composed(load(left, j * w, run), load(room, at + w, run), block)
             store(for_left, order[p] * w, of_left)
             store(for_right, order[p] * w, of_right)
+
+
+@loop
+def gram(
+    part: int,
+    parts: int,
+    index: Buffer,
+    left: Buffer,
+    right: Buffer,
+    out: Buffer,
+    run: Shape,
+    block: Shape,
+) -> None:
+    """Add leftᵢᵀ rightᵢ to out[index[i]]. There must be a single part."""
+    w = extent(run)[1]
+    for i in range(index.size):
+        term = composed(transposed(load(left, i * w, run), block), load(right, i * w, run), block)
+        store(out, index[i] * w, load(out, index[i] * w, run) + term)
+
+
+@loop
+def gram_backward(
+    part: int,
+    parts: int,
+    index: Buffer,
+    left: Buffer,
+    right: Buffer,
+    grad: Buffer,
+    for_left: Buffer,
+    for_right: Buffer,
+    run: Shape,
+    block: Shape,
+) -> None:
+    w = extent(run)[1]
+    for i in share(part, parts, index.size):
+        at, factor = i * w, load(grad, index[i] * w, run)
+        store(for_left, at, composed(load(right, at, run), transposed(factor, block), block))
+        store(for_right, at, composed(load(left, at, run), factor, block))

@@ -54,7 +54,7 @@ def test_a_quarter_turn_on_one_arc():
 def test_other_roles_are_spread_up_to_q_and_no_role_is_not_turned():
     graph = sd.Hypergraph.from_incidences([0, 1, 2], [0, 0, 0], roles=["a", "b", "c"])
     graph = graph.with_self_loops()
-    turns = directional(roles=3, q=0.5).turns(graph, torch.ones(1).double())
+    turns = directional(roles=3, q=0.5).turns(graph, torch.ones(1).double())[graph.role + 1]
     assert turns.tolist() == [0, 0.25, 0.5, 0, 0, 0]
 
 
