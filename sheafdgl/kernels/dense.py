@@ -89,8 +89,8 @@ class _Linear(Function):
             of_weight = rows_of(grad).T @ rows_of(_Dropout.apply(x, ctx.mask))
             return of_x, of_weight, rows_of(grad).sum(0) if for_bias else None, None
         wanted = for_x, for_weight or for_bias
-        of_x, of_weight, of_bias = kernels.linear_backward(x, weight, grad, ctx.mask, *wanted)
-        return of_x, of_weight, of_bias if for_bias else None, None
+        *others, of_bias = kernels.linear_backward(x, weight, grad, ctx.mask, *wanted)
+        return *others, of_bias if for_bias else None, None
 
 
 class _ReluDifference(Function):

@@ -65,8 +65,8 @@ def _relay(
     square: Pattern, forth: Tensor, back: Tensor, own: Tensor | None, x: Tensor, relu: bool
 ) -> Tensor:
     out = _Multiply.apply(square, forth, back, x)
-    out = out if own is None else out + fused.blockwise(own, x)
-    return out.relu() if relu else out
+    out = out if own is None else out.add_(fused.blockwise(own, x))
+    return out.relu_() if relu else out
 
 
 class _Multiply(Function):

@@ -26,7 +26,7 @@ def normalize(
     weight, nodes = scales.weights(graph, maps.dtype), graph.pattern.columns
 
     if degree == "degree":
-        scaled = scale_blocks(maps, scales.degrees(graph, maps.dtype) ** power)
+        scaled = scale_blocks(maps, scales.degrees(graph, maps.dtype, power))
     elif maps.ndim == 2:
         total = kernels.group_sum(nodes, scale_blocks(maps.square(), weight))
         scaled = maps * kernels.spread(nodes, (total + EPSILON) ** power)

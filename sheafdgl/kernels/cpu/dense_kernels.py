@@ -125,7 +125,8 @@ def _transposed_product(x: Tensor, y: Tensor, before: Mask) -> Pair:
     rooms = _room(x, parts, before), x.new_empty(parts, loops.PANEL, width)
     shapes = Shape(rows, width), Shape(1, rows), Shape(1, width), _SINGLE
     launch(loops.transposed_product, parts, x, y, *before, *rooms, shares, *shapes)
-    return shares[:, :inner].sum(0), shares[:, inner].sum(0)
+    total = shares.sum(0)
+    return total[:inner], total[inner]
 
 
 def rows_of(x: Tensor) -> Tensor:

@@ -27,14 +27,14 @@ def find(pattern: Pattern) -> Pairs:
     rows, columns, count = pattern.rows, pattern.columns, len(pattern.columns)
     marks = torch.zeros(count, count, dtype=torch.uint8, device="cpu")
     launch(loops.mark, 1, rows.offsets, columns.index, marks)
-    first, second = marks.nonzero().T.contiguous()
-    by_second = Groups.of(second, count)
-    square = Pattern(
-        Groups(first, torch.arange(len(first), device="cpu"), by_second.offsets), by_second
-    )
+    first, second = (side.int() for side in marks.nonzero().T)  # 32 bits halve their memory
+    by_second = Groups.of(second.long(), count)
+    steps = torch.arange(len(first), dtype=torch.int32, device="cpu")
+    offsets, mirror = by_second.offsets, by_second.order.int()
+    square = Pattern(Groups(first, steps, offsets), Groups(second, mirror, offsets))
     row = rows.index[columns.order]
     ends = rows.offsets[row].int(), rows.offsets[row + 1].int()
-    walk = columns.offsets, columns.order, *ends, columns.index.int(), by_second.offsets, second
+    walk = columns.offsets, columns.order, *ends, columns.index.int(), offsets, second
     return Pairs(square, walk)
 
 

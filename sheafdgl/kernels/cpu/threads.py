@@ -9,6 +9,7 @@ import ctypes
 import hashlib
 import inspect
 import logging
+import math
 import os
 import struct
 from collections.abc import Callable
@@ -98,18 +99,21 @@ def launch(
     kinds: list[Any] = []
     alive = []
     for argument in arguments:
-        if isinstance(argument, Shape):
+        if isinstance(argument, Tensor):
+            if not (argument.is_cpu and argument.is_contiguous() and argument.data_ptr()):
+                alive.append(argument := _in_memory(argument))
+            shape = argument.shape
+            words += argument.data_ptr(), math.prod(shape), *shape
+            kinds.append((argument.dtype, len(shape)))
+        elif isinstance(argument, Shape):
             words.append(0)
             kinds.append(argument)
-        elif isinstance(argument, Tensor):
-            alive.append(dense := _in_memory(argument))
-            words += dense.data_ptr(), dense.numel(), *dense.shape
-            kinds.append((dense.dtype, dense.ndim))
         else:
             words.append(argument or 0)
             kinds.append(type(argument))
     function, layout, _ = _compiled(body, tuple(kinds))
-    table = ctypes.create_string_buffer(layout.pack(*words))
+    table = (ctypes.c_int64 * len(words))()
+    layout.pack_into(table, 0, *words)
     threads = min(parts, torch.get_num_threads())
     _spare_forked_children()
     if threads <= 1:
@@ -188,7 +192,7 @@ def _sources(body: Callable[..., None]) -> bytes:
 @cache
 def _announce() -> None:
     logging.getLogger("sheafdgl").warning(
-        "Compiling kernels for this processor and model. That can take 15 seconds, once."
+        "Compiling kernels for this processor and model. That can take 10 seconds, once."
     )
 
 
