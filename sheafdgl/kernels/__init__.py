@@ -5,7 +5,8 @@ The matrix acts on signals of shape [rows or columns, d, f].
 
 `fused` holds the differentiable products. It runs them on the `Backend` that `choice` picks for a
 tensor: `cpu` (Numba), `gpu` (Triton) or `portable` (torch). `plain` has the same products in
-ordinary torch operations. `dense` has the steps between those products.
+ordinary torch operations. `dense` has the steps between those products, `gram` the sums of products
+of blocks, and `pairs` a second way to relay.
 
 This package needs neither DGL nor pydantic.
 """

@@ -21,9 +21,10 @@ class HNHN(nn.Module):
         graph = context.graph
         for layer, to_hyperedges in enumerate(self.to_hyperedges):
             sheaf = context.sheaf(layer, x)
-            # Powers that sum to one are a softmax of logarithms, which cannot overflow.
-            inward = graph.softmax(self.beta * sheaf.degrees.log())
-            outward = graph.softmax(self.alpha * sheaf.sizes.log(), per="node", weighted=True)
+            if layer == 0:
+                # Powers that sum to one are a softmax of logarithms, which cannot overflow.
+                inward = graph.softmax(self.beta * sheaf.degrees.log())
+                outward = graph.softmax(self.alpha * sheaf.sizes.log(), per="node", weighted=True)
             m = sheaf.restrict(to_hyperedges(x, self.dropout), inward).relu()
             x = self.to_nodes[layer](sheaf.extend(m, outward)).relu()
         return x

@@ -109,7 +109,7 @@ def _product(
     parts = torch.get_num_threads()
     strips = matrix.view(inner, columns // width, width).transpose(0, 1)
     reads = x, strips, absent(x.dtype, 1) if bias is None else bias
-    masking = *(before if before.threshold else after), _room(x, parts, before)
+    masking = *(before if before.threshold else after), _room(x, parts, bool(before.threshold))
     shapes = Shape(_ROWS, width), Shape(_ROWS, 1), Shape(1, width), _SINGLE
     launch(loops.product, parts, *reads, *masking, out, *shapes)
 
@@ -122,7 +122,11 @@ def _transposed_product(x: Tensor, y: Tensor, before: Mask) -> Pair:
         return (dropout(x, before) if before.threshold else x).T @ y, y.sum(0)
     parts = torch.get_num_threads()
     shares = x.new_zeros(parts, inner + 1, columns)
-    rooms = _room(x, parts, before), x.new_empty(parts, loops.PANEL, width)
+    crowds_the_cache = inner >= width and inner * x.itemsize % (4 * _LINE_BYTES) == 0
+    rooms = (
+        _room(x, parts, bool(before.threshold or crowds_the_cache)),
+        x.new_empty(parts, loops.PANEL, width),
+    )
     shapes = Shape(rows, width), Shape(1, rows), Shape(1, width), _SINGLE
     launch(loops.transposed_product, parts, x, y, *before, *rooms, shares, *shapes)
     total = shares.sum(0)
@@ -153,6 +157,7 @@ def _strip_width(x: Tensor, columns: int, before: Mask) -> int:
     return width if suits and can_drop and width * x.itemsize >= _LINE_BYTES else 0
 
 
-def _room(x: Tensor, parts: int, mask: Mask) -> Tensor:
-    """For the panels of x that dropout has acted on."""
-    return empty((2 * parts * loops.PANEL, x.shape[1]), x) if mask.threshold else absent(x.dtype, 2)
+def _room(x: Tensor, parts: int, is_needed: bool) -> Tensor:
+    """For copies of panels of x. Longer rows spread a column over all the cache's sets."""
+    shape = 2 * parts * loops.PANEL, x.shape[1] + _LINE_BYTES // x.itemsize
+    return empty(shape, x) if is_needed else absent(x.dtype, 2)

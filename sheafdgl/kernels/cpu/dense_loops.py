@@ -21,7 +21,7 @@ from sheafdgl.kernels.cpu.tiles import (
     zeros,
 )
 
-PANEL = 96  # rows that stay in the cache while they are used again
+PANEL = 72  # rows that stay in the cache while they are used again
 _AHEAD = 2048  # numbers between asking for a run and using it
 
 
@@ -72,9 +72,13 @@ def relu_backward(
 def _drop(a: Buffer, start: int, stop: int, mask: Any, out: Buffer, shift: int, run: Shape) -> None:
     """Rows `start` to `stop` of a, after dropout, go to `out`, `shift` rows further on."""
     inner, w = a.shape[1], extent(run)[1]
-    for place in range(start * inner, stop * inner, w):
-        i = min(place, stop * inner - w)
-        store(out, i + shift * inner, load(a, i, run) * dropout_factors(a, i, run, mask))
+    for r in range(start, stop):
+        for seen in range(0, inner, w):
+            at = r, min(seen, inner - w)
+            term = load(a, at, run)
+            if mask[1]:
+                term = term * dropout_factors(a, at, run, mask)
+            store(out, (r + shift, at[1]), term)
 
 
 @loop
@@ -142,7 +146,7 @@ def transposed_product(
 ) -> None:
     """Add aᵀ b over this part's rows to out[part], and to its last row the sum of b's rows.
 
-    `dropped` is as in `product`. `strip` is [parts, PANEL, width], to pack a strip of b in.
+    `dropped` is empty, or room for a's panels. `strip` is [parts, PANEL, width], for b's.
     """
     (rows, inner), columns, (g, w) = a.shape, b.shape[1], extent(tile)
     a_step, b_step = -(-g * w // columns), -(-g * w // inner)
