@@ -20,13 +20,22 @@ class Groups:
     def of(cls, index: Tensor, count: int) -> Self:
         offsets = index.new_zeros(count + 1)
         offsets[1:] = torch.bincount(index, minlength=count).cumsum(0)
-        return cls(index, index.argsort(stable=True), offsets)
+        return cls(index, _order(index, count), offsets)
 
     def __len__(self) -> int:
         return self.offsets.shape[0] - 1
 
     def to(self, device: torch.device | str) -> "Groups":
         return Groups(self.index.to(device), self.order.to(device), self.offsets.to(device))
+
+
+def _order(index: Tensor, count: int) -> Tensor:
+    """A stable sort, which each mini-batch and each step with incidence dropout needs twice."""
+    if not index.is_cpu or count > 2**31:
+        return index.argsort(stable=True)
+    if (index[:-1] <= index[1:]).all():
+        return torch.arange(len(index), device="cpu")
+    return index.to(torch.int16 if count <= 2**15 else torch.int32).argsort(stable=True)
 
 
 @dataclass(frozen=True, eq=False)

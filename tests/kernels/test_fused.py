@@ -115,6 +115,16 @@ def test_softmax(device, weighted):
     assert_same_with_gradients(actual, expected, (values, log_weight))
 
 
+@pytest.mark.parametrize("count", [2**15, 2**15 + 1])
+def test_groups_keep_the_order_of_their_entries(count):
+    assert Groups.of(torch.tensor([count - 1, 0, count - 1, 0]), count).order.tolist() == [
+        1,
+        3,
+        0,
+        2,
+    ]
+
+
 def test_a_long_sum_of_bfloat16_does_not_stall(device):
     groups = pattern_of([[0] * 1024], 1, device).rows
     assert fused.group_sum(groups, torch.ones(1024, dtype=torch.bfloat16, device=device)) == 1024
