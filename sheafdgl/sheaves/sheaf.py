@@ -278,7 +278,7 @@ class Sheaf:
     def _build_relay(self, x: Tensor, subtracted: bool, *scales: Scale) -> Relay:
         inward, outward, own = scales
         if subtracted:
-            outward = -1 if outward is None else -outward
+            outward = -1 * (1 if outward is None else outward)  # bools have no minus sign
             blocks: Tensor | None = identity_minus(self._gram(0 if own is None else own))
         else:
             blocks = None if own is None else self._gram(own)

@@ -26,7 +26,7 @@ class Doubled(Scaled):
 def test_diffuse_subtracts_any_laplacian(form, relu, fused):
     maps, x, scale = random(6, *FORMS[form](4)), random(5, 4, 5), random(6)
     sheaf = sd.Sheaf(GRAPH, maps).normalized("asym-degree")
-    for laplacian in (Scaled(), Scaled(inward=scale, outward=2, own=scale), Doubled(own=1)):
+    for laplacian in (Scaled(), Scaled(inward=scale, outward=scale > 0, own=2), Doubled(own=1)):
         expected = x - laplacian(sheaf, x)
         actual = sd.nn.diffuse(laplacian, sheaf, x, relu)
         assert_same_with_gradients(actual, expected.relu() if relu else expected, (maps, x, scale))
