@@ -81,15 +81,12 @@ class Inputs:
         owners = graph.node_batch.numpy(), graph.hyperedge_batch.numpy()
         sizes = np.column_stack([np.bincount(of, minlength=graph.num_graphs) for of in owners])
         shares = 1 / sizes[owners[0], 0], (owners[0], self.rows)
-        means = sparse.csr_matrix(shares, (graph.num_graphs, graph.num_nodes))[items] @ self.matrix(
-            view
-        )
-        blocks = means, np.log1p(sizes[items])
-        return (
-            sparse.hstack(blocks, "csr", "f")
-            if sparse.issparse(means)
-            else np.hstack(blocks, dtype="f")
-        )
+        averaging = sparse.csr_matrix(shares, (graph.num_graphs, graph.num_nodes))
+        means = averaging[items] @ self.matrix(view)
+        counts = np.log1p(sizes[items, :1] if view == "own" else sizes[items])
+        if sparse.issparse(means):
+            return sparse.hstack([means, counts], "csr", "f")
+        return np.hstack([means, counts], dtype="f")
 
     def tensor(self, view: View) -> Tensor:
         if isinstance(matrix := self.matrix(view), np.ndarray):
