@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from copy import copy
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -20,13 +20,13 @@ NEARBY_WEIGHT = 20  # a neighbourhood that is all known counts as this many labe
 
 
 class Level(Objective):
-    settings: tuple[str, ...] = ("known_labels",)  # type: ignore[misc]
+    settings: ClassVar[tuple[str, ...]] = ("known_labels",)
     lacks: tuple[str, ...] = ()  # settings that no objective can obey here
 
 
 class Node(Level):
     level = "node"
-    settings: tuple[str, ...] = ("known_labels", "masked_labels")  # type: ignore[misc]
+    settings: ClassVar[tuple[str, ...]] = ("known_labels", "masked_labels")
 
     def batches(
         self, data: sd.Dataset, split: sd.Split, settings: Any, seed: int, device: torch.device

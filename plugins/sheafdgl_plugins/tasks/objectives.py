@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -32,7 +32,7 @@ class Classification(Objective):
     metrics = tuple(
         map(sd.METRICS.__getitem__, ("accuracy", "macro-f1", "auroc", "average-precision"))
     )
-    settings = ("class_weight", "label_smoothing", "consistency")
+    settings: ClassVar[tuple[str, ...]] = ("class_weight", "label_smoothing", "consistency")
 
     def loss(self, labels: Tensor, settings: Any) -> Loss:
         if not settings.class_weight:
@@ -65,7 +65,7 @@ class Multilabel(Objective):
 
     objective = "multilabel"
     metrics = tuple(map(sd.METRICS.__getitem__, ("average-precision", "auroc", "macro-f1")))
-    settings = ("class_weight", "label_smoothing", "consistency")
+    settings: ClassVar[tuple[str, ...]] = ("class_weight", "label_smoothing", "consistency")
 
     def loss(self, labels: Tensor, settings: Any) -> Loss:
         balanced = (1 - labels).sum(0).clamp(min=1) / labels.sum(0).clamp(min=1)

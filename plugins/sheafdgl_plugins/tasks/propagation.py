@@ -32,7 +32,7 @@ class LabelPropagation(Node, Classification):
     `normalized` scales each node by its degree, which suits the former and blurs the latter.
     """
 
-    settings = ("class_weight", "label_smoothing", "consistency", "known_labels", "masked_labels")
+    settings = Node.settings + Classification.settings
 
     def __init__(self, *, eigenvectors: PositiveInt = 256, normalized: bool = True) -> None:
         self.basis = eigenvectors, normalized
@@ -45,7 +45,7 @@ class LabelPropagation(Node, Classification):
     ) -> Callable[[Any], Iterable[sd.Batch]]:
         if settings.batch_size:
             raise sd.ConfigError("label-propagation needs the whole hypergraph: batch_size = 0.")
-        deal, labels = super().batches(data, split, settings, seed, device), data.labels.clone()
+        deal, labels = super().batches(data, split, settings, seed, device), data.labels
         shown = torch.full_like(labels, -1).index_copy(0, split.train, labels[split.train])
         extras = {**next(iter(deal("valid"))).extras, "labels": shown.to(device)}
         return lambda part: (replace(batch, extras=extras) for batch in deal(part))
