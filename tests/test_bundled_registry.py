@@ -64,17 +64,12 @@ def test_models_on_one_dataset_share_their_width_and_protocol(configs):
         assert budget(configs[name]) == budget(configs[f"{name.split('/')[0]}/mlp"]), name
 
 
-def test_a_tuned_model_has_ten_runs_and_the_others_share_one_number(configs):
-    """An entry is tuned if its learning rate is not the one that the search started from."""
+def test_the_first_models_have_ten_runs_and_the_others_share_one_number(configs):
     for data in COMPLETE:
-        start = configs[f"start/{data}"]
-        entries = {model: configs[f"{data}/{model}"] for model in MODELS}
-        tuned = {model for model, config in entries.items() if config.lr != start.lr}
-        assert tuned == {*FEW, "hcha"}, data
-        assert {entries[model].seeds for model in tuned} == {range(10)}, data
-        (seeds,) = {config.seeds for model, config in entries.items() if model not in tuned}
-        assert seeds[:3] == range(3), data
-        assert set(seeds) <= set(range(10)), data
+        seeds = {model: configs[f"{data}/{model}"].seeds for model in MODELS}
+        assert {seeds.pop(model) for model in [*FEW, "hcha"]} == {range(10)}, data
+        (others,) = set(seeds.values())
+        assert others in (range(3), range(5), range(10)), data
 
 
 @pytest.mark.parametrize(("data", "space"), SPACES.items())
@@ -82,11 +77,13 @@ def test_a_tuned_entry_differs_from_its_start_only_within_its_space(configs, dat
     """So the tuning command still makes the same search, now that the entry holds its outcome."""
     dimensions = bundled().space(space).dimensions
     start = bundled().one("start/synthetic" if data in SYNTHETIC else f"start/{data}")
-    for model in FEW:
+    for model in [*FEW, *TWINS[3:5], *(f"sheaf-{name}" for name in TWINS[3:5])]:
         tuned = flatten(configs[f"{data}/{model}"].to_json())
         plain = flatten(resolve(start.with_settings({"model": model}, ""), Catalog([])).to_json())
         changed = {key for key in tuned if tuned[key] != plain[key]}
-        assert changed - {"stalk", "channels", "dataset.alpha"} <= dimensions.keys(), model
+        assert changed - {"stalk", "channels", "runs", "dataset.alpha"} <= dimensions.keys(), model
+        if model not in FEW and tuned["lr"] == plain["lr"]:  # it keeps its start
+            continue
         assert changed & dimensions.keys(), model
         for key in changed & dimensions.keys():
             assert can_be_drawn(tuned[key], dimensions[key]), (model, key)
@@ -101,7 +98,7 @@ def can_be_drawn(value, allowed):
 
 def test_twins_that_are_not_tuned_differ_in_their_sheaf_alone(configs):
     sheaf = {"model", "maps", "hyperedge_features", "stalk", "channels"}
-    for data, model in itertools.product(COMPLETE + SYNTHETIC, TWINS[3:]):
+    for data, model in itertools.product(["congress", *SYNTHETIC], TWINS[3:]):
         twin, classical = configs[f"{data}/sheaf-{model}"], configs[f"{data}/{model}"]
         assert twin.model_dump(exclude=sheaf) == classical.model_dump(exclude=sheaf), (data, model)
 
