@@ -52,6 +52,8 @@ class SheafModel(nn.Module):
         torch.Size([34, 2])
     """
 
+    _compared: int | None = None  # for similar_nodes: the leading columns, if labels follow them
+
     def __init__(
         self,
         settings: ModelSettings,
@@ -161,7 +163,7 @@ class SheafModel(nn.Module):
         graph = whole = self._checked(given, features)
         settings, count = self.settings, self._backbone_sheaves
         if settings.similar_nodes:
-            graph = with_similar_pairs(graph, features, settings.similar_nodes)
+            graph = with_similar_pairs(graph, features, settings.similar_nodes, self._compared)
         if self.training and (rate := settings.incidence_dropout):
             chance = torch.rand(graph.num_incidences, device=graph.device)
             graph = graph.with_incidences(chance >= rate)

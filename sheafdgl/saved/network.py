@@ -41,7 +41,7 @@ class WithLabels(nn.Module):
         self.units = deepcopy(network.units)
         # Weights that start at zero and get no gradient stay there, and the features stay whole.
         weight, hidden = network.encoder.weight, network.dims.in_features - label_columns
-        weight.data[hidden:] = 0
+        weight.data[hidden:], network._compared = 0, hidden
         weight.register_hook(lambda slope: torch.cat([slope[:hidden], 0 * slope[hidden:]]))
 
     def forward(self, graph: Hypergraph, features: Tensor) -> Tensor:

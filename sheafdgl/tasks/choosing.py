@@ -36,7 +36,7 @@ def choose_task(recipe: Recipe, catalog: Catalog, data: Dataset) -> Task:
 
 
 def can_screen(task: Task, data: Dataset) -> bool:
-    return task.level == "node" and task.uses_labels and data.features is not None
+    return task.level == "node" and task.uses_labels and data.num_features > 0
 
 
 def choose_metric(recipe: Recipe, task: Task) -> Metric:

@@ -5,11 +5,12 @@ from contextlib import ExitStack, contextmanager
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import pad
 from torch.utils.hooks import RemovableHandle
 
 from sheafdgl.data.dataset import Dataset
+from sheafdgl.model import SheafModel
 from sheafdgl.nn import InputLinear
 from sheafdgl.tasks.choosing import can_screen
 from sheafdgl.training.trained import Trained
@@ -27,9 +28,8 @@ def screened(run: Trained, data: Dataset, train: Tensor) -> Iterator[None]:
             blank = torch.zeros(len(train), run.task.outputs(data), requires_grad=True)
             (errors,) = torch.autograd.grad(run.loss(blank, data.labels[train].cpu()), blank)
             kept = telling_columns(data.features.cpu().index_select(0, train.cpu()), errors, level)
-            for layer in run.model.modules():
-                if isinstance(layer, InputLinear):
-                    hooks.enter_context(_shut(layer.weight, ~kept))
+            for layer in _readers(run.model):
+                hooks.enter_context(_shut(layer.weight, ~kept))
         yield
 
 
@@ -44,6 +44,18 @@ def telling_columns(features: Tensor, errors: Tensor, level: float) -> Tensor:
     inputs = features.detach().to_dense().double().numpy()
     chances = np.array([f_regression(inputs, column)[1] for column in errors.double().T.numpy()])
     return torch.from_numpy(chances.min(0) <= max(level / chances.size, chances.min()))
+
+
+def _readers(module: nn.Module) -> Iterator[InputLinear]:
+    """The layers that read the features. A backbone's, a map's or a head's read hidden states."""
+    if isinstance(module, InputLinear):
+        yield module
+    elif isinstance(module, SheafModel):
+        yield module.encoder
+        yield from _readers(module.hyperedge_features)
+    else:
+        for part in module.children():
+            yield from _readers(part)
 
 
 def _shut(weight: Tensor, columns: Tensor) -> RemovableHandle:

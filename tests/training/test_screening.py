@@ -38,3 +38,19 @@ def test_where_it_cannot_work_it_says_so():
     data = sd.Dataset(sd.load_dataset("karate").graph, None, torch.arange(34) % 2)
     with pytest.warns(sd.SheafWarning, match="screen_features has no effect"):
         trained(data, screen_features=0.1, epochs=1)
+
+
+def test_a_plugins_layers_on_hidden_states_are_left_alone():
+    class Inner(torch.nn.Module):
+        uses_sheaf = False
+
+        def __init__(self, dims):
+            super().__init__()
+            self.linear = sd.nn.InputLinear(dims.hidden, dims.hidden)
+
+        def forward(self, x, context):
+            return self.linear(x.flatten(1)).view_as(x)
+
+    sd.register("backbone", "inner", Inner)
+    settings = {"backbone": "inner", "maps": "trivial", "screen_features": 0.01, "epochs": 1}
+    assert trained(haystack("classification"), **settings).model.backbone.linear.weight.all()

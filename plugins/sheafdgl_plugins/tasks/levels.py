@@ -33,6 +33,8 @@ class Node(Level):
     ) -> Callable[[Any], Iterable[sd.Batch]]:
         if not (share := settings.masked_labels):
             return super().batches(data, split, settings, seed, device)
+        if settings.similar_nodes:
+            raise sd.ConfigError("similar_nodes would pair nodes by masked_labels. Use only one.")
         columns = self.columns(data.labels[split.train], data.num_classes)
         graph = data.graph if settings.use_roles else data.graph.without_roles()
         shown = copy(data)

@@ -71,28 +71,43 @@ class Field(nn.Module):
     ) -> Tensor:
         """`labels` is [N], with −1 where a class is not known."""
         logits = self.local(embedding, **extras)
-        noise, boldness, trust = (PACE * self.log_scales).exp()
-        vectors, shares = (part.to(logits) for part in spectrum(embedding.graph, *self.basis))
-        g = (PACE * shares @ self.log_variance).expm1()
+        labels = _checked(labels, logits)
+        self._known = (labels >= 0).sum().clamp(min=1)
+        precise = logits.to(torch.promote_types(logits.dtype, torch.float32))
+        with torch.autocast(logits.device.type, enabled=False):
+            return precise + self._expected(embedding.graph, precise.detach().softmax(1), labels)
 
-        guesses = logits.detach().softmax(1)
-        labels = torch.full_like(guesses[:, 0], -1).long() if labels is None else labels
+    def _expected(self, graph: sd.Hypergraph, guesses: Tensor, labels: Tensor) -> Tensor:
+        vectors, shares = (part.to(guesses) for part in spectrum(graph, *self.basis))
+        noise, boldness, trust = (PACE * self.log_scales.to(guesses)).exp()
+        g = (PACE * shares @ self.log_variance.to(guesses)).expm1()
+
         known = labels.unsqueeze(1) >= 0
-        self._known = known.sum().clamp(min=1)
-        shown = torch.where(known, one_hot(labels.clamp(min=0), logits.shape[1]), guesses)
+        shown = torch.where(known, one_hot(labels.clamp(min=0), guesses.shape[1]), guesses)
         shown = (shown - shown.mean(0)) * torch.where(known, 1, 2 * boldness)
         weighted = vectors * torch.where(known, 1, 1 / (1 + 2 * noise))
 
         system = torch.eye(len(g)).to(g) + g.unsqueeze(1) * (vectors.T @ weighted)
         reach = vectors @ torch.linalg.solve(system, g.diag())
         own = (reach * weighted).sum(1, keepdim=True)
-        expected = (reach @ (weighted.T @ shown) - own * shown) / (1 - own)
-        return logits + 2 * trust * expected
+        return 2 * trust * (reach @ (weighted.T @ shown) - own * shown) / (1 - own)
 
     def penalty(self) -> Tensor:
         return SMOOTHING * (PACE * self.log_variance.diff()).square().sum() / self._known
 
 
+def _checked(labels: Tensor | None, logits: Tensor) -> Tensor:
+    nodes, classes = logits.shape
+    if labels is None:
+        return torch.full((nodes,), -1, device=logits.device)
+    labels = torch.as_tensor(labels, device=logits.device)
+    if labels.shape != (nodes,) or labels.is_floating_point():
+        raise sd.DataError(f"labels must be {nodes} classes from 0 to {classes - 1}, or −1.")
+    return labels.long()
+
+
+@torch.inference_mode(False)
+@torch.no_grad()
 def spectrum(graph: sd.Hypergraph, count: int, normalized: bool) -> tuple[Tensor, Tensor]:
     """The first eigenvectors [N,k], and each one's shares in the knots [k,KNOTS]."""
     found = _spectra.setdefault(graph, {})
@@ -105,17 +120,16 @@ def spectrum(graph: sd.Hypergraph, count: int, normalized: bool) -> tuple[Tensor
     return found[count, normalized]
 
 
-@torch.inference_mode(False)
-@torch.no_grad()
 def _eigenpairs(graph: sd.Hypergraph, count: int, normalized: bool) -> tuple[Tensor, Tensor]:
     """The largest of H W δ⁻¹ Hᵀ that are not zero, by subspace iteration."""
-    sheaf = sd.Sheaf.trivial(graph).normalized("sym-degree" if normalized else "none")
+    sheaf = sd.Sheaf.trivial(graph, dtype=torch.float32)
+    sheaf = sheaf.normalized("sym-degree" if normalized else "none")
 
     def spread(block: Tensor) -> Tensor:
         return sheaf.relay(block.unsqueeze(1), 1 / sheaf.sizes).squeeze(1)
 
     shape = graph.num_nodes, min(count + SPARE, graph.num_nodes)
-    block = torch.randn(shape, generator=torch.Generator().manual_seed(0)).to(graph.device)
+    block = torch.randn(shape, generator=torch.Generator().manual_seed(0)).float().to(graph.device)
     for _ in range(ROUNDS):
         block = torch.linalg.qr(spread(block)).Q
     values, turn = torch.linalg.eigh(block.T @ spread(block))

@@ -39,3 +39,8 @@ def test_a_head_that_learnt_with_label_shares_refuses_to_go_without():
     data = communities()
     with pytest.raises(ValueError, match="label_shares"):
         trained(data, known_labels=True, epochs=1).model(data.graph, data.features)
+
+
+def test_nodes_are_never_paired_by_their_labels():
+    with pytest.raises(sd.ConfigError, match="Use only one"):
+        trained(communities(), masked_labels=0.5, similar_nodes=3)

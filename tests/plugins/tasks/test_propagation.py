@@ -97,3 +97,16 @@ def test_a_saved_model_predicts_with_the_labels_or_without(tmp_path):
 def test_mini_batches_are_refused():
     with pytest.raises(sd.ConfigError, match="whole hypergraph"):
         trained(communities(), task=TASK, batch_size=10)
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32, torch.float64])
+@pytest.mark.parametrize("hyperedges", [0, 9])
+def test_any_precision_and_any_hypergraph_will_do(dtype, hyperedges):
+    graph, x = random_graph(12, hyperedges), torch.randn(12, 3, dtype=dtype)
+    model = sd.build_model("mlp", 3, 2, task=TASK).to(dtype)
+    with torch.inference_mode():
+        model(graph, x)
+    (model(graph, x, labels=torch.arange(12) % 3 - 1).sum() + model.penalty()).backward()
+    assert all(weight.grad.isfinite().all() for weight in model.parameters())
+    with pytest.raises(sd.DataError, match="12 classes from 0 to 1"):
+        model(graph, x, labels=torch.zeros(5).long())
