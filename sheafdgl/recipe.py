@@ -17,6 +17,7 @@ class Sampling(Strict):
     hops: PositiveInt = 1
     hyperedges: PositiveInt = 32  # the most that one node brings in
     members: PositiveInt = 32  # the most that one hyperedge brings in
+    beyond: NonNegativeInt = 0  # above 0, the last hop's nodes also hear of that many further ones
 
 
 class BatchSettings(Strict):

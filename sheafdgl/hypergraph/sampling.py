@@ -1,5 +1,6 @@
 """Parts of a hypergraph: the one around some targets, and some members of a batch."""
 
+import warnings
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -7,13 +8,22 @@ import torch
 from torch import Tensor
 
 from sheafdgl.hypergraph.structure import Hypergraph
-from sheafdgl.hypergraph.tables import remembered
+from sheafdgl.hypergraph.tables import pattern_of, remembered
 from sheafdgl.kernels.pattern import Groups
 
 
 class Sample(NamedTuple):
     graph: Hypergraph
-    ids: dict[str, Tensor]  # by level, the sorted ids of its items in the whole, but for singletons
+    ids: dict[str, Tensor]  # by level, the sorted ids in the whole of all that was not added
+    stand_ins: Tensor | None = None  # sparse [added nodes,N]: each as a mixture of the whole's
+
+    def features(self, whole: Tensor) -> Tensor:
+        """A row for each of its nodes. No other rows of `whole` are read."""
+        own = whole.index_select(0, self.ids["node"])
+        if self.stand_ins is None:
+            return own
+        with warnings.catch_warnings(action="ignore"):  # torch calls sparse × sparse a beta
+            return torch.cat([own, torch.sparse.mm(self.stand_ins.to(whole.dtype), whole)])
 
 
 def sample_around(
@@ -24,6 +34,7 @@ def sample_around(
     members: int,
     seed: int,
     whole: Tensor | None = None,
+    beyond: int = 0,
 ) -> Sample:
     """The part around some nodes, and around the members of the hyperedges that stay `whole`.
 
@@ -31,6 +42,7 @@ def sample_around(
     newly reached hyperedge up to `members` of its members. A hyperedge's size counts only the drawn
     members. A node that the last hop reached keeps its weighted degree, through one singleton that
     has the weight of the hyperedges left out. Any other node's degree counts what was drawn.
+    With `beyond`, that singleton is a pair, whose other node stands in for what was left out.
     """
     random = torch.Generator().manual_seed(seed)
     reached = targets[:0] if whole is None else whole
@@ -54,8 +66,59 @@ def sample_around(
     inside = torch.searchsorted(nodes, rim)
     is_cut = part.node_degree[inside] < graph.node_degree[rim]
     rim, inside = rim[is_cut], inside[is_cut]
-    lost = graph.weighted_degree[rim] - part.weighted_degree[inside]
-    return Sample(part._appended(inside[:, None], lost.clamp(min=0)), ids)
+    lost = (graph.weighted_degree[rim] - part.weighted_degree[inside]).clamp(min=0)
+    if not beyond:
+        return Sample(part._appended(inside[:, None], lost), ids)
+
+    owner, other, share = _beyond(graph, rim, ids["incidence"], beyond, random)
+    share = share * ~torch.isin(other, targets)  # a task may be hiding the targets' features
+    mixtures = _stand_ins(graph, rim, lost, owner, other, share)
+    return Sample(_paired(part, inside, lost), ids, mixtures)
+
+
+def _beyond(
+    graph: Hypergraph, rim: Tensor, seen: Tensor, most: int, random: torch.Generator
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Draws up to `most` members from up to `most` hyperedges of each node, but for those `seen`.
+
+    For each draw: the place in `rim` that made it, the member, and its share in that place's mean.
+    """
+    outward = entries(graph.pattern.columns, rim, most, random)
+    outward = outward[~torch.isin(outward, seen)]
+    owner, hyperedge = torch.searchsorted(rim, graph.node[outward]), graph.hyperedge[outward]
+    weight, count = graph.hyperedge_weight[hyperedge], graph.hyperedge_size[hyperedge]
+    count = count.long().clamp(max=most)
+    total = weight.new_zeros(len(rim)).index_add(0, owner, weight)
+    share = (weight / total[owner] / count).nan_to_num()
+    other = graph.node[entries(graph.pattern.rows, hyperedge, most, random)]
+    return owner.repeat_interleave(count), other, share.repeat_interleave(count)
+
+
+def _stand_ins(
+    graph: Hypergraph, rim: Tensor, lost: Tensor, owner: Tensor, other: Tensor, share: Tensor
+) -> Tensor:
+    """Sparse [len(rim),N]. With y = x / √degree, a stand-in's y is 2 × the drawn mean − its node's.
+
+    So the pair's mean is the drawn one, and a step of diffusion gives the node what it would get
+    from the hyperedges left out. Shares that are missing from the mean go to the node itself.
+    """
+    own = lost.new_ones(len(rim)).index_add(0, owner, share, alpha=-2)
+    row, column = torch.cat([torch.arange(len(rim)), owner]), torch.cat([rim, other])
+    scale = (lost[row] / graph.weighted_degree[column]).sqrt().nan_to_num(posinf=0)
+    return torch.sparse_coo_tensor(
+        torch.stack([row, column]),
+        torch.cat([own, 2 * share]) * scale,
+        (len(rim), graph.num_nodes),
+        check_invariants=False,
+    )
+
+
+def _paired(part: Hypergraph, nodes: Tensor, weight: Tensor) -> Hypergraph:
+    """With a new node for each of `nodes`, and a hyperedge that joins the two."""
+    rows = torch.cat([torch.arange(part.num_nodes), nodes])
+    pattern = pattern_of(part.node, part.hyperedge, len(rows), part.num_hyperedges)
+    pairs = torch.stack([nodes, torch.arange(part.num_nodes, len(rows))], dim=1)
+    return part._select(pattern, node=rows)._appended(pairs, weight)
 
 
 def pick_graphs(batch: Hypergraph, chosen: Tensor) -> Sample:

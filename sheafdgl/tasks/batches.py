@@ -103,13 +103,13 @@ class Batches:
                 continue
             elif not step and team.rank:  # everyone needs a batch to size the model by
                 weight = 0.0
-            graph, ids = self._around(targets, seed + step)
-            known_at = ids["node"]
-            if self.level != "node":  # the singletons' rows are never targets, so any will do
-                known_at = pad(ids["incidence"], (0, graph.num_incidences - len(ids["incidence"])))
+            graph, ids, _ = sample = self._around(targets, seed + step)
+            owner = "node" if self.level == "node" else "incidence"
+            added = getattr(graph, f"num_{owner}s") - len(ids[owner])
+            known_at = pad(ids[owner], (0, added))  # those are never targets, so any row will do
             yield Batch(
                 graph.to(self.device),
-                self.features.index_select(0, ids["node"]).to(self.device),
+                sample.features(self.features).to(self.device),
                 torch.searchsorted(ids[self.level], targets).to(self.device),
                 self._labels(targets).to(self.device),
                 {name: rows[known_at].to(self.device) for name, rows in self.extras.items()},

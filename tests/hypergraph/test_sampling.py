@@ -1,3 +1,4 @@
+import pytest
 import torch
 
 import sheafdgl as sd
@@ -6,7 +7,7 @@ from sheafdgl.hypergraph.sampling import sample_around as sample
 
 
 def sample_around(*arguments, **keywords):
-    part, ids = sample(*arguments, **keywords)
+    part, ids, _ = sample(*arguments, **keywords)
     return part, ids["node"]
 
 
@@ -45,3 +46,54 @@ def test_every_member_is_drawn_equally_often():
     drawn = entries(graph.pattern.rows, torch.arange(4000), 5, torch.Generator().manual_seed(0))
     assert len(drawn.unique()) == 5 * 4000
     assert (graph.node[drawn].bincount() / 4000 - 5 / 7).abs().max() < 0.03
+
+
+def weighted(seed):
+    """Sparse enough that one hop leaves much out. Some weights are zero, and one node is alone."""
+    random = torch.Generator().manual_seed(seed)
+    hyperedges = [torch.randperm(59, generator=random)[: 1 + k % 4].tolist() for k in range(90)]
+    weights = torch.randint(4, (90,), generator=random).double()
+    graph = sd.Hypergraph.from_hyperedges(hyperedges, 60, weights)
+    return graph, torch.randn(60, 3, generator=random, dtype=torch.float64)
+
+
+def diffused_twice(graph, x):
+    """From the definition: D^-½ H W δ⁻¹ Hᵀ D^-½, twice."""
+    h = torch.zeros(graph.num_nodes, graph.num_hyperedges, dtype=x.dtype)
+    h[graph.node, graph.hyperedge] = 1
+    scaled = h * (h @ graph.hyperedge_weight).rsqrt().nan_to_num(posinf=0)[:, None]
+    step = scaled * (graph.hyperedge_weight / h.sum(0)) @ scaled.T
+    return step @ step @ x
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("layout", [torch.clone, torch.Tensor.to_sparse], ids=["dense", "sparse"])
+def test_stand_ins_for_everything_make_one_hop_enough_for_two_steps(seed, layout):
+    (graph, x), targets = weighted(seed), torch.tensor([3, 20, 41, 59])
+
+    def error(beyond):
+        drawn = sample(graph, targets, 1, 99, 99, seed, beyond=beyond)
+        found = diffused_twice(drawn.graph, drawn.features(layout(x)).to_dense())
+        rows = torch.searchsorted(drawn.ids["node"], targets)
+        return (found[rows] - diffused_twice(graph, x)[targets]).abs().max()
+
+    assert error(beyond=99) < 1e-12
+    assert error(beyond=0) > 0.01
+
+
+def test_a_stand_in_is_right_on_average():
+    graph = sd.Hypergraph.from_hyperedges([[0, 1], *([1, *range(k, k + 5)] for k in range(2, 9))])
+    x, target = torch.arange(13.0)[:, None], torch.tensor([0])
+    draws = [sample(graph, target, 1, 9, 9, seed, beyond=2).features(x)[2] for seed in range(400)]
+    exact = sample(graph, target, 1, 9, 9, 0, beyond=9).features(x)[2]
+    assert torch.cat(draws).std() > 1
+    assert torch.cat(draws).mean() == pytest.approx(float(exact), rel=0.05)
+
+
+def test_stand_ins_hold_nothing_of_the_targets():
+    """The hub leaves out most of its hyperedges, where the nodes that it reached meet it again."""
+    graph = sd.Hypergraph.from_hyperedges([[0, 1, 2, 3]] * 20)
+    drawn = sample(graph, torch.tensor([0]), 1, 2, 9, seed=0, beyond=9)
+    marks = drawn.features(torch.eye(4))
+    assert marks[:, 0].tolist() == [1, 0, 0, 0, 0, 0, 0]
+    assert (marks[4:, 1:] != 0).all()

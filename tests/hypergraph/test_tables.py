@@ -68,7 +68,7 @@ def test_data_follows_its_incidence(first, second, seed):
     assert looped.pop(0)[2:] == (None, None, 1, 0)
     assert looped == expected
 
-    part, ids = sample_around(graph, graph.node[:1], 2, 2, 2, seed)
+    part, ids, _ = sample_around(graph, graph.node[:1], 2, 2, 2, seed)
     drawn = {k: (int(ids["node"][v]), *rest) for k, (v, _, *rest) in facts(part).items() if k}
     assert drawn == {k: (expected[k][0], *expected[k][2:]) for k in drawn} != {}
 

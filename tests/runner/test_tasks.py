@@ -185,13 +185,14 @@ def test_the_loss_can_be_selected_by():
     assert run.lower_is_better == ["loss"]
 
 
-def test_features_may_stay_in_a_file():
+@pytest.mark.parametrize("reach", [{}, {"beyond": 2}], ids=str)
+def test_features_may_stay_in_a_file(reach):
     np.save("x.npy", KARATE.features.to_dense().numpy())
     mapped = np.load("x.npy", mmap_mode="r")
     data = sd.Dataset(KARATE.graph, mapped, KARATE.labels)
     assert data.features.data_ptr() == mapped.ctypes.data
     on_disk, in_memory = (
-        sd.run("sheaf-hypergnn", dataset=d, batch_size=8, **QUICK).runs[0].history
+        sd.run("sheaf-hypergnn", dataset=d, batch_size=8, sampling=reach, **QUICK).runs[0].history
         for d in (data, sd.Dataset(KARATE.graph, np.array(mapped), KARATE.labels))
     )
     assert on_disk == in_memory

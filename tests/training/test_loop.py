@@ -39,7 +39,7 @@ def test_it_learns_and_keeps_the_best_epoch(batch_size, extras, floor):
 def test_it_repeats_and_leaves_the_callers_random_numbers_alone(batch_size, extras):
     state, settings = torch.get_rng_state(), {"batch_size": batch_size, "epochs": 3} | extras
     if batch_size:
-        settings["sampling"] = {"hyperedges": 2, "members": 3}
+        settings["sampling"] = {"hyperedges": 2, "members": 3, "beyond": 2}
     assert trained(**settings).history == trained(**settings).history
     assert torch.equal(torch.get_rng_state(), state)
     assert not torch.are_deterministic_algorithms_enabled()
@@ -255,6 +255,18 @@ def test_batches_with_a_hop_for_each_layer_predict_as_the_whole_hypergraph_does(
     whole = result.model(DATA.graph, DATA.features)
     for batch in result.deal("test"):
         torch.testing.assert_close(batch.outputs(result.model)[batch.rows], whole[batch.targets])
+
+
+def test_stand_ins_bring_one_hop_closer_to_the_whole_hypergraph():
+    model = trained(maps="trivial").model
+    whole = model(DATA.graph, DATA.features)
+
+    def error(beyond):
+        batches = trained(batch_size=4, sampling={"beyond": beyond}, epochs=1).deal("test")
+        return sum((b.outputs(model)[b.rows] - whole[b.targets]).abs().sum() for b in batches)
+
+    assert error(beyond=8) < error(beyond=2) < error(beyond=0)
+    assert error(beyond=8) < 0.2 * error(beyond=0)
 
 
 def test_batches_do_not_give_away_labels_through_the_order_of_the_nodes():

@@ -120,10 +120,11 @@ def test_known_labels_tell_what_nothing_else_does(level):
     assert blind < 0.7 < 0.95 < seeing
 
 
+@pytest.mark.parametrize("beyond", [0, 2])
 @pytest.mark.parametrize("level", ["hyperedge", "incidence"])
-def test_mini_batches_keep_their_targets_whole(level):
-    data = dataset(level, "classification")
-    run = trained(data, epochs=1, batch_size=50, sampling={"members": 1}, known_labels=True)
+def test_mini_batches_keep_their_targets_whole(level, beyond):
+    data, reach = dataset(level, "classification"), {"members": 1, "beyond": beyond}
+    run = trained(data, epochs=1, batch_size=50, sampling=reach, known_labels=True)
     whole = trained(data, epochs=1, known_labels=True)
     expected = next(whole.deal("test")).outputs(run.model)
     for batch in run.deal("test"):
