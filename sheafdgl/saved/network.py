@@ -19,6 +19,7 @@ from sheafdgl.nn.memberships import Memberships
 from sheafdgl.plugin_system.catalog import Catalog
 from sheafdgl.saved.folder import MANIFEST, damaged
 from sheafdgl.settings import Choice, ModelSettings, Strict
+from sheafdgl.training.screening import shut_out
 
 BESIDE = 64  # channels
 
@@ -39,10 +40,8 @@ class WithLabels(nn.Module):
             Linear(BESIDE, network.classes),
         )
         self.units = deepcopy(network.units)
-        # Weights that start at zero and get no gradient stay there, and the features stay whole.
-        weight, hidden = network.encoder.weight, network.dims.in_features - label_columns
-        weight.data[hidden:], network._compared = 0, hidden
-        weight.register_hook(lambda slope: torch.cat([slope[:hidden], 0 * slope[hidden:]]))
+        network._compared = own = network.dims.in_features - label_columns
+        shut_out(network, torch.arange(network.dims.in_features) >= own)
 
     def forward(self, graph: Hypergraph, features: Tensor) -> Tensor:
         return self.units(self.network(graph, features) + self.beside(features))

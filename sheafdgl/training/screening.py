@@ -28,9 +28,14 @@ def screened(run: Trained, data: Dataset, train: Tensor) -> Iterator[None]:
             blank = torch.zeros(len(train), run.task.outputs(data), requires_grad=True)
             (errors,) = torch.autograd.grad(run.loss(blank, data.labels[train].cpu()), blank)
             kept = telling_columns(data.features.cpu().index_select(0, train.cpu()), errors, level)
-            for layer in _readers(run.model):
-                hooks.enter_context(_shut(layer.weight, ~kept))
+            for hook in shut_out(run.model, ~kept):
+                hooks.enter_context(hook)
         yield
+
+
+def shut_out(model: nn.Module, columns: Tensor) -> list[RemovableHandle]:
+    """Zero the weights from the bool `columns`, and their gradients until the hooks are removed."""
+    return [_shut(layer.weight, columns) for layer in _readers(model)]
 
 
 def telling_columns(features: Tensor, errors: Tensor, level: float) -> Tensor:
@@ -62,4 +67,4 @@ def _shut(weight: Tensor, columns: Tensor) -> RemovableHandle:
     """`weight` has a row for each of the bool `columns`, and then for any that the task added."""
     rows = pad(columns, (0, len(weight) - len(columns))).unsqueeze(1).to(weight.device)
     weight.detach().masked_fill_(rows, 0)
-    return weight.register_hook(lambda grad: grad.masked_fill(rows, 0))
+    return weight.register_hook(lambda grad: grad.masked_fill(rows.to(grad.device), 0))
