@@ -17,7 +17,7 @@ class Sampling(Strict):
     hops: PositiveInt = 1
     hyperedges: PositiveInt = 32  # the most that one node brings in
     members: PositiveInt = 32  # the most that one hyperedge brings in
-    beyond: NonNegativeInt = 0  # above 0, the last hop's nodes also hear of that many further ones
+    beyond: NonNegativeInt = 0  # the hyperedges, and members of each, that the last hop hears of
 
 
 class BatchSettings(Strict):

@@ -70,22 +70,25 @@ def sample_around(
     if not beyond:
         return Sample(part._appended(inside[:, None], lost), ids)
 
-    owner, other, share = _beyond(graph, rim, ids["incidence"], beyond, random)
+    enough = beyond + part.node_degree[inside].long()  # for `beyond` to be outside the part
+    outward = entries(graph.pattern.columns, rim, enough, random)
+    outward = outward[~torch.isin(outward, ids["incidence"])]
+    owner, other, share = _beyond(graph, rim, outward, beyond, random)
     share = share * ~torch.isin(other, targets)  # a task may be hiding the targets' features
     mixtures = _stand_ins(graph, rim, lost, owner, other, share)
     return Sample(_paired(part, inside, lost), ids, mixtures)
 
 
 def _beyond(
-    graph: Hypergraph, rim: Tensor, seen: Tensor, most: int, random: torch.Generator
+    graph: Hypergraph, rim: Tensor, outward: Tensor, most: int, random: torch.Generator
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """Draws up to `most` members from up to `most` hyperedges of each node, but for those `seen`.
+    """Each node follows up to `most` of its `outward` incidences to up to `most` members each.
 
     For each draw: the place in `rim` that made it, the member, and its share in that place's mean.
     """
-    outward = entries(graph.pattern.columns, rim, most, random)
-    outward = outward[~torch.isin(outward, seen)]
-    owner, hyperedge = torch.searchsorted(rim, graph.node[outward]), graph.hyperedge[outward]
+    owner = torch.searchsorted(rim, graph.node[outward])
+    kept = entries(Groups.of(owner, len(rim)), torch.arange(len(rim)), most, random)
+    owner, hyperedge = owner[kept], graph.hyperedge[outward[kept]]
     weight, count = graph.hyperedge_weight[hyperedge], graph.hyperedge_size[hyperedge]
     count = count.long().clamp(max=most)
     total = weight.new_zeros(len(rim)).index_add(0, owner, weight)
@@ -100,7 +103,8 @@ def _stand_ins(
     """Sparse [len(rim),N]. With y = x / √degree, a stand-in's y is 2 × the drawn mean − its node's.
 
     So the pair's mean is the drawn one, and a step of diffusion gives the node what it would get
-    from the hyperedges left out. Shares that are missing from the mean go to the node itself.
+    from the hyperedges left out, up to the layers' biases. Shares that are missing from the mean go
+    to the node itself.
     """
     own = lost.new_ones(len(rim)).index_add(0, owner, share, alpha=-2)
     row, column = torch.cat([torch.arange(len(rim)), owner]), torch.cat([rim, other])
@@ -146,7 +150,10 @@ def _by_graph(batch: Hypergraph) -> list[Groups]:
 
 
 def entries(
-    groups: Groups, ids: Tensor, most: int | None = None, random: torch.Generator | None = None
+    groups: Groups,
+    ids: Tensor,
+    most: int | Tensor | None = None,
+    random: torch.Generator | None = None,
 ) -> Tensor:
     """The entries of some groups, or up to `most` of each, in time linear in the answer.
 
@@ -155,10 +162,10 @@ def entries(
     """
     start = groups.offsets[ids]
     size = groups.offsets[ids + 1] - start
-    count = size.clamp(max=most or 2**62)
+    count = size if most is None else size.minimum(torch.as_tensor(most))
     owner = torch.repeat_interleave(count)
     place = torch.arange(len(owner)) - (count.cumsum(0) - count)[owner]
-    if most:
+    if most is not None:
         turn = torch.randint(2**62, size.shape, generator=random)[owner]
         low, high = (step * size[owner] // count[owner] for step in (place, place + 1))
         within = torch.randint(2**62, owner.shape, generator=random) % (high - low)

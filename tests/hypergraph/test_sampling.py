@@ -90,6 +90,14 @@ def test_a_stand_in_is_right_on_average():
     assert torch.cat(draws).mean() == pytest.approx(float(exact), rel=0.05)
 
 
+def test_a_stand_in_is_drawn_from_the_hyperedges_left_out_however_few_they_are():
+    graph = sd.Hypergraph.from_hyperedges([[0, 1]] * 6 + [[1, 2]] * 2)
+    x = torch.tensor([[0.0], [0.0], [1.0]])
+    for seed in range(20):
+        drawn = sample(graph, torch.tensor([0]), 1, 9, 9, seed, beyond=2)
+        assert drawn.features(x)[2].item() == pytest.approx(1.0)
+
+
 def test_stand_ins_hold_nothing_of_the_targets():
     """The hub leaves out most of its hyperedges, where the nodes that it reached meet it again."""
     graph = sd.Hypergraph.from_hyperedges([[0, 1, 2, 3]] * 20)
