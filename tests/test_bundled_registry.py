@@ -98,7 +98,7 @@ def can_be_drawn(value, allowed):
 
 def test_twins_that_are_not_tuned_differ_in_their_sheaf_alone(configs):
     sheaf = {"model", "maps", "hyperedge_features", "stalk", "channels"}
-    for data, model in itertools.product(["congress", *SYNTHETIC], TWINS[3:]):
+    for data, model in itertools.product(SYNTHETIC, TWINS[3:]):
         twin, classical = configs[f"{data}/sheaf-{model}"], configs[f"{data}/{model}"]
         assert twin.model_dump(exclude=sheaf) == classical.model_dump(exclude=sheaf), (data, model)
 

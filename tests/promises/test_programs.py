@@ -20,7 +20,7 @@ PROMISED["names"]["Result"][1] = "*version"  # it rises with the format; 1 is st
 # These benchmarks have better settings now. Each is still a network, measured as it was.
 RETUNED = re.compile(
     r".*(senate|house).*"
-    r"|congress/best"
+    r"|congress/(best|hypernd|sheaf-hnhn|(sheaf-)?(unigcnii|alldeepsets|allsettransformer))"
     r"|(cora.*|citeseer|pubmed|dblp-ca)/(best|hypernd|(sheaf-)?(unigcnii|hnhn|allsettransformer))"
 )
 
