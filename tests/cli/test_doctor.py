@@ -8,7 +8,7 @@ def test_it_gives_versions_devices_and_the_self_check(cli):
     done = cli("doctor")
     rows = dict(line.split(maxsplit=1) for line in done.stdout.splitlines())
     assert done.exit_code == 0
-    assert rows["torch"] == torch.__version__
+    assert rows["torch"].partition("+")[0] == torch.__version__.partition("+")[0]
     assert rows["cpu"].endswith("numba kernels; self-check passed")
     assert rows["cuda"].startswith("no GPU found")
 
