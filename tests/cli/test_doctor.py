@@ -1,4 +1,4 @@
-import torch
+from importlib.metadata import version
 
 from sheafdgl.kernels import portable
 from sheafdgl.kernels.cpu import kernels as cpu
@@ -8,7 +8,7 @@ def test_it_gives_versions_devices_and_the_self_check(cli):
     done = cli("doctor")
     rows = dict(line.split(maxsplit=1) for line in done.stdout.splitlines())
     assert done.exit_code == 0
-    assert rows["torch"].partition("+")[0] == torch.__version__.partition("+")[0]
+    assert rows["torch"] == version("torch")
     assert rows["cpu"].endswith("numba kernels; self-check passed")
     assert rows["cuda"].startswith("no GPU found")
 
