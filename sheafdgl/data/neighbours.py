@@ -112,19 +112,24 @@ class Neighbours:
     ) -> np.ndarray:
         """Return the `centered` known labels, spread through `HOPS` hyperedges of any kind.
 
-        Unlike in `shares`, a known node's label comes back to it: hide those of `rows`.
+        Unlike in `shares`, a known node's label comes back to it: hide those of `rows`. A node that
+        is not `present` weighs its hyperedges as if it had joined them, and passes nothing on.
         """
         here = present[:, None].astype("f")
         sizes = self.members @ here
         scale = self.weights[:, None] / sizes.clip(1) ** 1.5  # a small hyperedge says more
-        itself = self.members.T @ scale
-        others = [self.members.T @ (scale * (sizes - own).clip(0)) for own in (1, 0)]
-        mass = np.where(present[:, None], *others).clip(1e-12)
+        scale_if_joined = self.weights[:, None] / (sizes + 1) ** 1.5
+        own_scale = self.members.T @ scale
+
+        def sum_of_others(values: np.ndarray) -> np.ndarray:
+            sums = self.members @ (values * here)
+            inside = self.members.T @ (scale * sums) - own_scale * values
+            return np.where(here, inside, self.members.T @ (scale_if_joined * sums))
+
+        mass = sum_of_others(here).clip(1e-12)
 
         def average(values: np.ndarray) -> np.ndarray:
-            values = values * here
-            total = self.members.T @ (scale * (self.members @ values)) - itself * values
-            return np.where(mass > 1e-12, total / mass, 0)
+            return np.where(mass > 1e-12, sum_of_others(values) / mass, 0)
 
         labels = np.where(known[:, None], centered, 0)
         return propagate(average, labels, known[:, None].astype("f"), HOPS)[rows].astype("f")

@@ -83,6 +83,15 @@ def test_propagation_follows_its_definition():
     assert np.allclose(got, spread, atol=1e-5)
 
 
+def test_a_new_node_weighs_its_hyperedges_as_a_fitted_one_does():
+    graph = sd.Hypergraph.from_hyperedges([[0, 1], [0, 2, 3, 4]])
+    known, labels = np.arange(5) > 0, np.array([[0], [1], [-1], [-1], [-1]], "f")
+    small, large = 1 / 2**1.5, 3 / 4**1.5
+    for present in (known, np.ones(5, bool)):
+        got = Neighbours.of(graph).propagated(np.array([0]), present, known, labels)
+        assert got.item() == pytest.approx((small - large) / (small + large), abs=1e-6)
+
+
 def test_neither_its_own_label_nor_an_unknown_one_reaches_a_node():
     v = np.flatnonzero(KNOWN)[:1]
     changed = np.where(KNOWN[:, None], TARGETS, np.float32("nan"))
