@@ -6,19 +6,17 @@ costs the square of each row's length, but nothing for each channel. Its size de
 structure's values, so compiled and transformed code takes the relay.
 """
 
-from functools import partial
-from typing import Any
+from functools import cached_property
 from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
-from torch.autograd import Function
 
 from sheafdgl.kernels import fused
 from sheafdgl.kernels.backend import Pair
 from sheafdgl.kernels.choice import cpu, uses_numba
 from sheafdgl.kernels.cpu.pairs import Pairs
-from sheafdgl.kernels.library import Gradients, is_eager_on_cpu, operator
+from sheafdgl.kernels.library import Gradients, Needs, is_eager_on_cpu, operator
 from sheafdgl.kernels.pattern import Pattern
 
 ENTRIES = range(2**15, 2**30)  # fewer are not worth compiling for, and more overflow an index
@@ -35,82 +33,73 @@ class Relay:
         self.matrices: dict[bool, Pair] = {}  # with and without a gradient
 
     def __call__(self, x: Tensor, relu: bool) -> Tensor:
-        if not is_eager_on_cpu(x, self.inward, self.outward) or not (pairs := self._pairs(x)):
+        if not (is_eager_on_cpu(x, self.inward, self.outward) and self._pays(x)):
             return fused.relay(self.pattern, self.inward, self.outward, self.own, x, relu)
+        pairs = _pairs(self.pattern)
         if (mode := torch.is_grad_enabled()) not in self.matrices:
-            back = _Expand.apply(pairs, self.pattern, self.inward, self.outward)
-            self.matrices[mode] = pairs.mirrored(back.detach()), back
-        out = _Multiply.apply(pairs.square, *self.matrices[mode], x)
+            blocks = _expand(self.pattern, self.inward, self.outward)
+            self.matrices[mode] = blocks, pairs.mirrored(blocks.detach())
+        blocks, mirrored = self.matrices[mode]
+        out = _multiply_mirrored(pairs.square.transposed, blocks, x, mirrored)
         out = out.add_(fused.blockwise(self.own, x))
         return out.relu_() if relu else out
 
-    def _pairs(self, x: Tensor) -> Pairs | None:
-        """The pattern's pairs, if they pay for signals like x."""
+    def _pays(self, x: Tensor) -> bool:
+        """Whether the square matrix is faster for signals like x."""
         entries, (columns, d, f) = self.inward.shape[0], x.shape
-        if (
-            entries not in ENTRIES
-            or columns**2 > 8 * entries  # too few pairs will recur to be worth finding out
-            or not (uses_numba(x) and self.inward.ndim == 2 and d <= 16)
-            or PAIR_COST * self.pattern.rows.offsets.diff().square().sum() > entries * d * f
-        ):
-            return None
-        if self.pattern not in _found:
-            _found[self.pattern] = Pairs.of(self.pattern)
-        pairs = _found[self.pattern]
-        return pairs if len(pairs.square.rows.index) <= 2 * entries else None
+        return (
+            entries in ENTRIES
+            and columns**2 <= 8 * entries  # or too few pairs will recur to be worth finding out
+            and uses_numba(x)
+            and self.inward.ndim == 2
+            and d <= 16
+            and PAIR_COST * self._pairs_of_entries <= entries * d * f
+            and len(_pairs(self.pattern).square.rows.index) <= 2 * entries
+        )
+
+    @cached_property
+    def _pairs_of_entries(self) -> int:
+        return int(self.pattern.rows.offsets.diff().square().sum())
 
 
-class _Multiply(Function):
-    """A product whose matrix comes both ways round, so that each pass reads its blocks in order.
-
-    The whole gradient goes to the transpose, `back`.
-    """
-
-    @staticmethod
-    def forward(ctx: Any, square: Pattern, forth: Tensor, back: Tensor, x: Tensor) -> Tensor:
-        ctx.square = square
-        ctx.save_for_backward(back, x if back.requires_grad else None)
-        return cpu.multiply(square, forth, x)
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> Gradients:
-        (back, x), square = ctx.saved_tensors, ctx.square
-        if x is None or torch.is_grad_enabled() or not is_eager_on_cpu(grad):
-            of_back = None if x is None else fused.outer(square, x, grad, list(back.shape))
-            return None, None, of_back, fused.multiply(square, back, grad)
-        of_x, of_back, _ = cpu.multiply_and_outer(square, back, grad, x)
-        return None, None, of_back, of_x
+def _pairs(pattern: Pattern) -> Pairs:
+    if pattern not in _found:
+        _found[pattern] = Pairs.of(pattern)
+    return _found[pattern]
 
 
-class _Expand(Function):
-    @staticmethod
-    def forward(ctx: Any, pairs: Pairs, pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
-        ctx.structure = pairs, pattern
-        ctx.save_for_backward(left, right)
-        return pairs.expand(left, right)
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> Gradients:
-        left, right = ctx.saved_tensors
-        if not is_eager_on_cpu(grad):  # such as a batch of gradients
-            return None, None, *_expand_backward(ctx.structure[1], left, right, grad)
-        return None, None, *_ExpandBackward.apply(*ctx.structure, left, right, grad)
+@operator(lambda square, blocks, x, mirrored: x.new_empty(x.shape))
+def _multiply_mirrored(square: Pattern, blocks: Tensor, x: Tensor, mirrored: Tensor) -> Tensor:
+    """Compute `fused.multiply` from the `mirrored` blocks, which this pass reads in order."""
+    return cpu.multiply(square.transposed, mirrored, x)
 
 
-class _ExpandBackward(Function):
-    @staticmethod
-    def forward(ctx: Any, pairs: Pairs, pattern: Pattern, *tensors: Tensor) -> Gradients:
-        ctx.structure = pairs, pattern
-        ctx.save_for_backward(*tensors)
-        return pairs.expand_backward(*tensors)
-
-    @staticmethod
-    def backward(ctx: Any, to_left: Tensor, to_right: Tensor) -> Gradients:
-        (left, right, grad), expand = ctx.saved_tensors, partial(_Expand.apply, *ctx.structure)
-        for_blocks = _ExpandBackward.apply(*ctx.structure, to_left, to_right, grad)
-        return None, None, *for_blocks, expand(to_left, right) + expand(left, to_right)
+@_multiply_mirrored.register_backward(lambda out, *inputs: fused.multiply.save(out, *inputs[:3]))
+def _(needs: Needs, grad: Tensor, *saved: object) -> Gradients:
+    return *fused.multiply.backward(needs, grad, *saved), None
 
 
-@operator(lambda pattern, left, *_: (left.new_empty(left.shape), left.new_empty(left.shape)))
-def _expand_backward(pattern: Pattern, left: Tensor, right: Tensor, grad: Tensor) -> Pair:
-    return Pairs.of(pattern).expand_backward(left, right, grad)
+def _empty_pairs(pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
+    return left.new_empty(torch.library.get_ctx().new_dynamic_size(), left.shape[1])
+
+
+@operator(_empty_pairs)
+def _expand(pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
+    return _pairs(pattern).expand(left, right)
+
+
+@_expand.register_backward()
+def _(needs: Needs, grad: Tensor, pattern: Pattern, left: Tensor, right: Tensor) -> Gradients:
+    return None, *_expand_backward(pattern, left, right, grad)
+
+
+@operator(lambda pattern, left, right, grad: left.new_empty(2, *left.shape))
+def _expand_backward(pattern: Pattern, left: Tensor, right: Tensor, grad: Tensor) -> Tensor:
+    return _pairs(pattern).expand_backward(left, right, grad)
+
+
+@_expand_backward.register_backward()
+def _(needs: Needs, both: Tensor, pattern: Pattern, *saved: Tensor) -> Gradients:
+    (left, right, grad), (grad_left, grad_right) = saved, both
+    grad_grad = _expand(pattern, grad_left, right) + _expand(pattern, left, grad_right)
+    return None, *_expand_backward(pattern, grad_left, grad_right, grad), grad_grad

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from sheafdgl.kernels import fused
-from sheafdgl.kernels.pattern import Groups
+from sheafdgl.kernels.pattern import Groups, block_diagonal
 from sheafdgl.sheaves import normalization  # noqa: F401 (it registers operators too)
 from tests.kernels.dense_matrices import pattern_of, random
 
@@ -15,7 +15,7 @@ def examples(name):
     """The arguments of one or more calls. Operators that have no derivative get no gradients."""
     blocks, x, h, own = random(4, 2, 2), random(4, 2, 5), random(3, 2, 5), random(4, 2, 2)
     pattern, groups, seed = SPARSE.flatten(), SPARSE.rows.flatten(), torch.tensor(7)
-    few, one = random(3, 2), random(1, 2, 5)
+    few, one, diagonal = random(3, 2), random(1, 2, 5), random(4, 2)
     crowded = *CROWDED.flatten(), few, random(3, 2), None, one
     wide, matrix = random(9, 16), random(32, 16).T
     degree = (blocks @ blocks.mT + torch.eye(2)).detach().requires_grad_()
@@ -33,6 +33,10 @@ def examples(name):
         "spread": [(*groups, h)],
         "furthest_pairs": [(*pattern, blocks, x, False)],
         "product": [(blocks, own), (few, random(3, 1))],
+        "multiply_mirrored": [
+            (*block_diagonal(4, x.device).flatten(), diagonal, x, diagonal.detach())
+        ],
+        "expand": [(*pattern, random(4, 2), random(4, 2))],
         "expand_backward": [(*pattern, random(4, 2), random(4, 2), random(9, 2))],
         "dropout": [(x, 0.5, seed)],
         "linear": [(wide, matrix, random(32), 0.5, seed, False)],

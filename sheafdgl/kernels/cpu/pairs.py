@@ -1,7 +1,7 @@
 """The blocks of a relay's square matrix, which has one for each pair of columns that share a row.
 
 The blocks are diagonal, and a `run` holds the d numbers of one. A loop's part takes one column v at
-a time, and keeps the blocks of its pairs (v, u) in its own stretch of `room`, where u finds them.
+a time, and keeps the blocks of its pairs (v, u) in its own stretch of `scratch`, indexed by u.
 """
 
 from dataclasses import replace
@@ -10,14 +10,13 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from sheafdgl.kernels.backend import Pair
 from sheafdgl.kernels.cpu import loops
 from sheafdgl.kernels.cpu.threads import Buffer, launch, loop, parts_for, share_of_rows
 from sheafdgl.kernels.cpu.tiles import Shape, extent, load, prefetch, store, zeros
 from sheafdgl.kernels.memory import empty
 from sheafdgl.kernels.pattern import Groups, Pattern
 
-_AHEAD = 4  # entries between asking for a row and using it
+_PREFETCH = 4  # entries between prefetching a row and using it
 
 
 class Pairs(NamedTuple):
@@ -47,8 +46,8 @@ class Pairs(NamedTuple):
         """For each pair (v, u), sum leftᵢ rightⱼ over the entries i of v and j of u in one row."""
         d, parts = left.shape[1], parts_for(left.numel())
         out = empty((len(self.square.rows.index), d), left)
-        room = left.new_zeros(parts * len(self.square.rows) * d)
-        flat = (t.reshape(-1) for t in (left, right, room, out))
+        scratch = left.new_zeros(parts * len(self.square.rows) * d)
+        flat = (t.reshape(-1) for t in (left, right, scratch, out))
         launch(_expand, parts, *self.walk, *flat, Shape(1, d))
         return out
 
@@ -58,11 +57,12 @@ class Pairs(NamedTuple):
         launch(loops.spread, parts_for(out.numel()), self.square.columns.order, blocks, out, run)
         return out
 
-    def expand_backward(self, left: Tensor, right: Tensor, grad: Tensor) -> Pair:
+    def expand_backward(self, left: Tensor, right: Tensor, grad: Tensor) -> Tensor:
+        """Return the gradients of `left` and `right`, stacked."""
         d, parts = left.shape[1], parts_for(left.numel())
-        gradients = empty(left.shape, left), empty(left.shape, left)
-        room = left.new_empty(parts * len(self.square.rows) * 2 * d)
-        flat = (t.reshape(-1) for t in (left, right, grad, room, *gradients))
+        gradients = empty((2, *left.shape), left)
+        scratch = left.new_empty(parts * len(self.square.rows) * 2 * d)
+        flat = (t.reshape(-1) for t in (left, right, grad, scratch, *gradients))
         launch(_expand_backward, parts, *self.walk, self.square.columns.order, *flat, Shape(1, d))
         return gradients
 
@@ -76,7 +76,7 @@ def _mark(part: int, parts: int, offsets: Buffer, column: Buffer, marks: Buffer)
 
 
 @loop
-def _ask(values: Buffer, start: int, stop: int, points: int, run: Shape) -> None:
+def _prefetch_range(values: Buffer, start: int, stop: int, points: int, run: Shape) -> None:
     """Prefetch values[start:stop] at a fixed number of points, which takes no branch."""
     for point in range(points + 1):
         prefetch(values, start + (stop - 1 - start) * point // points, run)
@@ -95,7 +95,7 @@ def _expand(
     pair_column: Buffer,
     left: Buffer,
     right: Buffer,
-    room: Buffer,
+    scratch: Buffer,
     out: Buffer,
     run: Shape,
 ) -> None:
@@ -103,18 +103,18 @@ def _expand(
     base, w = part * (offsets.size - 1), extent(run)[1]
     for v in share_of_rows(part, parts, offsets):
         for p in range(offsets[v], offsets[v + 1]):
-            soon = min(p + _AHEAD, order.size - 1)
-            _ask(column, starts[soon], stops[soon], 1, run)
-            _ask(right, starts[soon] * w, stops[soon] * w, w, run)
+            soon = min(p + _PREFETCH, order.size - 1)
+            _prefetch_range(column, starts[soon], stops[soon], 1, run)
+            _prefetch_range(right, starts[soon] * w, stops[soon] * w, w, run)
             prefetch(left, order[soon] * w, run)
             factor = load(left, order[p] * w, run)
             for j in range(starts[p], stops[p]):
                 at = (base + column[j]) * w
-                store(room, at, load(room, at, run) + factor * load(right, j * w, run))
+                store(scratch, at, load(scratch, at, run) + factor * load(right, j * w, run))
         for q in range(pair_offsets[v], pair_offsets[v + 1]):
             at = (base + pair_column[q]) * w
-            store(out, q * w, load(room, at, run))
-            store(room, at, zeros(room, run))
+            store(out, q * w, load(scratch, at, run))
+            store(scratch, at, zeros(scratch, run))
 
 
 @loop
@@ -132,30 +132,30 @@ def _expand_backward(
     left: Buffer,
     right: Buffer,
     grad: Buffer,
-    room: Buffer,
-    for_left: Buffer,
-    for_right: Buffer,
+    scratch: Buffer,
+    grad_left: Buffer,
+    grad_right: Buffer,
     run: Shape,
 ) -> None:
-    """`room` holds two blocks for each u: grad(v, u) and grad(u, v)."""
+    """`scratch` holds two blocks for each u: grad(v, u) and grad(u, v)."""
     base, w = part * (offsets.size - 1), extent(run)[1]
     for v in share_of_rows(part, parts, offsets):
         for q in range(pair_offsets[v], pair_offsets[v + 1]):
             at = (base + pair_column[q]) * 2 * w
-            prefetch(grad, mirror[min(q + 8 * _AHEAD, mirror.size - 1)] * w, run)
-            store(room, at, load(grad, q * w, run))
-            store(room, at + w, load(grad, mirror[q] * w, run))
+            prefetch(grad, mirror[min(q + 8 * _PREFETCH, mirror.size - 1)] * w, run)
+            store(scratch, at, load(grad, q * w, run))
+            store(scratch, at + w, load(grad, mirror[q] * w, run))
         for p in range(offsets[v], offsets[v + 1]):
-            soon = min(p + _AHEAD, order.size - 1)
-            _ask(column, starts[soon], stops[soon], 1, run)
+            soon = min(p + _PREFETCH, order.size - 1)
+            _prefetch_range(column, starts[soon], stops[soon], 1, run)
             for blocks in (left, right):
-                _ask(blocks, starts[soon] * w, stops[soon] * w, w, run)
-            for blocks in (for_left, for_right):
+                _prefetch_range(blocks, starts[soon] * w, stops[soon] * w, w, run)
+            for blocks in (grad_left, grad_right):
                 prefetch(blocks, order[soon] * w, run)
-            of_left = of_right = zeros(grad, run)
+            left_sum = right_sum = zeros(grad, run)
             for j in range(starts[p], stops[p]):
                 at = (base + column[j]) * 2 * w
-                of_left += load(right, j * w, run) * load(room, at, run)
-                of_right += load(left, j * w, run) * load(room, at + w, run)
-            store(for_left, order[p] * w, of_left)
-            store(for_right, order[p] * w, of_right)
+                left_sum += load(right, j * w, run) * load(scratch, at, run)
+                right_sum += load(left, j * w, run) * load(scratch, at + w, run)
+            store(grad_left, order[p] * w, left_sum)
+            store(grad_right, order[p] * w, right_sum)
