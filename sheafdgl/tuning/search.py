@@ -5,13 +5,13 @@ import itertools
 import math
 import os
 import random
-import statistics
 import time
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import optuna
 from pydantic_core import to_jsonable_python
 
 from sheafdgl.display.text import count
@@ -30,7 +30,6 @@ from sheafdgl.tuning.space import SearchSpace
 from sheafdgl.tuning.trials import run_trial
 
 SEED_OFFSET = 1000  # clear of the reported seeds, even if their number is raised later
-STARTUP_TRIALS = 5  # the trials that must finish before any is pruned
 MAX_FAILURES = 10  # a study ends if this many trials fail before one finishes
 
 
@@ -139,7 +138,8 @@ class Search:
         """Start a trial, or else wait for one. Return the one that has ended in time, if any."""
         try:
             if self._executor.has_room and self._may_start():
-                self._submit(trial := self._next_trial())
+                trial, study = self._next_trial()
+                self._submit(trial, study)
                 return None
             trial, results = self._executor.wait()
             return next(results, None)
@@ -148,19 +148,16 @@ class Search:
                 raise
             return trial.model_copy(update={"status": "failed", "error": str(error)})
 
-    def _next_trial(self) -> Trial:
+    def _next_trial(self) -> tuple[Trial, optuna.Study]:
         others = [*self.tuning.trials, *self._executor.running.values()]
         number = min(set(range(len(others) + 1)) - {other.number for other in others})
         seed = (self._seeds["seed"] * 1_000_003 + number) % 2**32
-        measure = self.tuning.measure
-        drawn = self._grid[number] if self._grid else self._space.sample(others, seed, measure)
-        return Trial(number=number, status="running", settings=drawn)
+        study = self._space.study(others, seed, self.tuning.measure, self.tuning.pruning)
+        drawn = self._grid[number] if self._grid else self._space.sample(study)
+        return Trial(number=number, status="running", settings=drawn), study
 
-    def _submit(self, trial: Trial) -> None:
-        curves = [other.curve for other in self.tuning.finished if self.tuning.pruning]
-        epochs = {epoch for curve in curves for epoch in curve if len(curves) >= STARTUP_TRIALS}
-        medians = {e: statistics.median(curve[e] for curve in curves if e in curve) for e in epochs}
+    def _submit(self, trial: Trial, study: optuna.Study) -> None:
         left = self._seconds - self.tuning.seconds if self.tuning.best else math.inf
-        work = partial(run_trial, trial=trial, medians=medians, seconds=left)
+        work = partial(run_trial, trial=trial, study=study, seconds=left)
         config = self._space.config(trial.settings).model_copy(update=self._seeds)
         self._executor.submit(trial, config, work)

@@ -10,6 +10,7 @@ from typing import Any
 
 import optuna
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.pruners import MedianPruner, NopPruner
 from optuna.trial import TrialState
 
 from sheafdgl import limits
@@ -22,6 +23,8 @@ from sheafdgl.registry.experiment import Experiment, Level
 from sheafdgl.registry.resolve import NEED_HYPERGRAPH, NEED_LEARNT_MAPS, resolve
 from sheafdgl.tasks.measures import Measure
 from sheafdgl.tuning.record import Trial
+
+STARTUP_TRIALS = 5  # the trials that must finish before any is pruned
 
 # These say what is measured, so a search over them would only find the easiest test.
 _NOT_TUNABLE = {"model", "floor", "task", "dataset", "split", "select_by", *ONLY_MEASURE}
@@ -66,24 +69,30 @@ class SearchSpace:
         with warnings.catch_warnings(action="ignore", category=SheafWarning):  # given once already
             return resolve(experiment, self._catalog)
 
-    def sample(self, others: Sequence[Trial], seed: int, measure: Measure) -> dict[str, Any]:
-        """Draw settings with Optuna's TPE. Its study is built anew, so resuming changes nothing."""
+    def study(
+        self, others: Sequence[Trial], seed: int, measure: Measure, pruning: bool
+    ) -> optuna.Study:
+        """Return Optuna's study of these trials. It is built anew, so resuming changes nothing."""
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         sampler = optuna.samplers.TPESampler(seed=seed, constant_liar=True)  # avoids running trials
         goal: Any = "minimize" if measure.lower_is_better else "maximize"
-        study = optuna.create_study(direction=goal, sampler=sampler)
-        distributions = {key: _distribution(axis) for key, axis in self.axes.items()}
+        pruner = MedianPruner(STARTUP_TRIALS) if pruning else NopPruner()
+        study = optuna.create_study(direction=goal, sampler=sampler, pruner=pruner)
         study.add_trials(
             optuna.trial.create_trial(
                 state=TrialState[_STATES[other.status]],
                 value=other.score,
                 params={key: _to_optuna(self.axes[key], v) for key, v in other.settings.items()},
-                distributions={key: distributions[key] for key in other.settings},
+                distributions={key: _distribution(self.axes[key]) for key in other.settings},
                 intermediate_values=other.curve,
             )
             for other in others
         )
-        drawn = study.ask(distributions).params
+        return study
+
+    def sample(self, study: optuna.Study) -> dict[str, Any]:
+        """Draw the settings of one more trial."""
+        drawn = study.ask({key: _distribution(axis) for key, axis in self.axes.items()}).params
         return self._applicable([_from_optuna(axis, drawn[key]) for key, axis in self.axes.items()])
 
     def grid(self) -> list[dict[str, Any]]:

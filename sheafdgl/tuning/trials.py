@@ -3,9 +3,9 @@
 import math
 import statistics
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
-from optuna import TrialPruned
+from optuna import Study, TrialPruned
 
 from sheafdgl.registry.config import Config
 from sheafdgl.runner.runner import Runner, explain
@@ -15,13 +15,14 @@ from sheafdgl.tuning.record import Trial
 
 
 def run_trial(
-    runner: Runner, config: Config, trial: Trial, medians: Mapping[int, float], seconds: float
+    runner: Runner, config: Config, trial: Trial, study: Study, seconds: float
 ) -> Iterator[Trial]:
     """Fill in a trial and yield it, unless its `seconds` run out.
 
-    It is pruned at a quarter of its epochs where its first seed is worse than that epoch's median.
+    At each quarter of its first seed's epochs, the pruner of `study` may stop it.
     """
     began, best, scores = time.monotonic(), -math.inf, list[float]()
+    watched = study.ask()
     quarters = {math.ceil(config.epochs * n / 4) for n in (1, 2, 3, 4)}
 
     def watch(epoch: Epoch) -> None:
@@ -31,7 +32,8 @@ def run_trial(
         best = max(best, epoch.score)
         if not scores and epoch.epoch in quarters:
             trial.curve[epoch.epoch] = sign * best
-            if epoch.epoch in medians and best < sign * medians[epoch.epoch]:
+            watched.report(sign * best, epoch.epoch)
+            if watched.should_prune():
                 raise TrialPruned
 
     try:
