@@ -9,6 +9,7 @@ import click
 from sheafdgl.cli import flags, options
 from sheafdgl.cli.output import note, print_table
 from sheafdgl.cli.reading import reading_options
+from sheafdgl.display.text import count
 from sheafdgl.plugin_system.catalog import Catalog
 
 _FILE = click.Path(path_type=Path)
@@ -103,8 +104,6 @@ def fetch(names: tuple[str, ...], data_dir: Path | None, plugins: tuple[Path, ..
 
 
 def _rows(summary: dict[str, Any]) -> list[tuple[str, str]]:
-    from sheafdgl.io.wording import count
-
     counted = ["nodes", "hyperedges", "incidences", *(k for k in summary if "attributes" in k)]
     rows = [(key.replace("_", " ").capitalize(), f"{summary[key]:,}") for key in counted]
     rows += [(f"Role {name[:30]}", f"{n:,}") for name, n in [*summary["roles"].items()][:12]]

@@ -7,10 +7,8 @@ from typing import Any
 import click
 
 from sheafdgl.cli import options, saved_model
-from sheafdgl.cli.output import note, print_table, printable
+from sheafdgl.cli.output import note
 from sheafdgl.cli.saved_model import Load, top_option, with_model
-
-_FORMATS = {"effect": "+.2g", "probability_without": ".3f", "agreement": "+.2f"}
 
 
 @click.command("explain")
@@ -37,37 +35,12 @@ def command(
     **_: Any,
 ) -> None:
     """Rank the columns, groups and neighbours that moved one prediction."""
-    from sheafdgl.tabular.picture import check_suffix
-
     if plot:
-        check_suffix(plot)
+        from sheafdgl.display.charts import format_of
+
+        format_of(plot)  # which refuses a wrong suffix before the work is done
     with load() as model:
         explanation = model.explain(structure, node=node, top=top, together=together, **reading)
-    document = explanation.to_json()
-    if as_json:
-        click.echo(json.dumps(document, indent=1))
-    else:
-        click.echo(printable(explanation.headline))
-        if not document["hyperedges"]:
-            click.echo("\nIt is in no hyperedge, and no other moved it.")
-        for rows in filter(None, map(document.get, ["columns", "hyperedges", "neighbours"])):
-            _show(rows)
+    click.echo(json.dumps(explanation.to_json(), indent=1) if as_json else explanation)
     if plot:
         note(f"Drew {explanation.plot(plot)}.")
-
-
-def _show(rows: list[dict[str, Any]]) -> None:
-    keys = [key for key in rows[0] if any(row[key] is not None for row in rows)]
-    click.echo()
-    print_table(
-        [key.replace("_", " ").capitalize() for key in keys],
-        ([_cell(key, row[key]) for key in keys] for row in rows),
-    )
-
-
-def _cell(key: str, value: Any) -> str:
-    if key == "member":
-        return "yes" if value else "no"
-    if isinstance(value, float):
-        return format(value, _FORMATS.get(key, ".6g"))
-    return "" if value is None else str(value)

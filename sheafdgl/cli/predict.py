@@ -10,6 +10,7 @@ import click
 from sheafdgl.cli import options, saved_model
 from sheafdgl.cli.output import note
 from sheafdgl.cli.saved_model import Load, check_settings, print_csv, with_model
+from sheafdgl.display.text import count
 from sheafdgl.errors import ConfigError, DataError
 
 _USUAL_HEADER = re.compile(
@@ -44,7 +45,6 @@ def command(
 
     --set takes batch_size, sampling and precision, which default to those of the fit.
     """
-    from sheafdgl.io.wording import count
     from sheafdgl.io.writing import check_suffix, write_table
 
     check_settings(settings)

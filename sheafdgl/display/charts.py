@@ -19,6 +19,7 @@ from matplotlib.ticker import MaxNLocator
 
 from sheafdgl import atomic
 from sheafdgl.display.text import printable
+from sheafdgl.errors import InvalidValueError
 
 # The first seven are Okabe and Ito's, which colour-blind readers can tell apart.
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"]
@@ -73,13 +74,23 @@ class Curve:
 
 
 @dataclass(frozen=True)
+class Bars:
+    """A panel of named horizontal bars from the top down, coloured by their sign."""
+
+    x: str
+    y: str
+    values: Sequence[float]
+    names: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
 class Chart:
     """Panels side by side. The name is for its file, and the title and caption for a page."""
 
     name: str
     title: str
     caption: str
-    panels: Sequence[Panel | Curve]
+    panels: Sequence[Panel | Curve | Bars]
     styles: Mapping[str, Style] = field(default_factory=dict)  # by the name of the line
 
 
@@ -95,25 +106,36 @@ def save(charts: Iterable[Chart], folder: Path, suffix: str) -> list[Path]:
         stem = re.sub(r"[^\w=.]+", "-", chart.name, flags=re.ASCII).strip("-")[:150]
         path = folder / f"{stem}.{suffix}"
         paths.append(path.with_stem(f"{stem}-{len(paths)}") if path in paths else path)
-        with atomic.replacing(paths[-1]) as scratch:
-            scratch.write_bytes(draw(chart, suffix))
+        atomic.write_bytes(paths[-1], draw(chart, suffix))
     return paths
 
 
-def draw(chart: Chart, suffix: str) -> bytes:
-    """Draw a chart as "png", "svg" or "pdf". The title is left to the page or the paper."""
+def format_of(path: Path) -> str:
+    """Return the format that a file's suffix names, if a chart can be drawn in it."""
+    if path.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise InvalidValueError(f"Cannot draw to {path}. End its name in .png, .svg or .pdf.")
+    return path.suffix[1:].lower()
+
+
+def draw(chart: Chart, suffix: str, with_title: bool = False) -> bytes:
+    """Draw a chart as "png", "svg" or "pdf". By default the title is left to the page."""
     names = list(dict.fromkeys(n for p in chart.panels if isinstance(p, Panel) for n in p.lines))
     width = 7.0 if len(chart.panels) > 1 else 4.4
     columns = max(1, min(len(names), int(width / (0.7 + 0.07 * max(map(len, names), default=0)))))
     height = 2.7 + 0.19 * -(-len(names) // columns)
+    height = max([height, *(1 + 0.2 * len(p.values) for p in chart.panels if isinstance(p, Bars))])
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Figure((width, height), layout="constrained")
+        if with_title:
+            figure.suptitle(plain(chart.title))
         handles: dict[str, Any] = {}
         for number, panel in enumerate(chart.panels, 1):
             axes = figure.add_subplot(1, len(chart.panels), number)
             if isinstance(panel, Curve):
                 _draw_curve(axes, panel)
+            elif isinstance(panel, Bars):
+                _draw_bars(axes, panel)
             else:
                 handles = _draw_panel(axes, panel, _looks(names, chart.styles)) | handles
             axes.set(xlabel=plain(panel.x), ylabel=plain(panel.y), axisbelow=True)
@@ -131,6 +153,15 @@ def _draw_curve(axes: Axes, curve: Curve) -> None:
         ends = np.min(curve.points), np.max(curve.points)
         axes.plot(ends, ends, color="#999999", linestyle="--", linewidth=0.8)
     axes.plot(x, y, color=COLOURS[0], marker="o" if curve.markers else None)
+
+
+def _draw_bars(axes: Axes, bars: Bars) -> None:
+    places = range(len(bars.values))
+    axes.barh(places, bars.values, color=[COLOURS[0 if x > 0 else 1] for x in bars.values])
+    axes.axvline(0, color="black", linewidth=0.8)
+    axes.set_yticks(range(len(bars.names)), list(map(plain, bars.names)))
+    axes.set_ylim(max(len(places), 1) - 0.5, -0.5)
+    axes.grid(False, axis="y")
 
 
 def _looks(names: list[str], styles: Mapping[str, Style]) -> dict[str, dict[str, Any]]:

@@ -35,6 +35,18 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def first_few(items: Sequence[object], quote: bool = True) -> str:
+    """The first five items, and how many more there are."""
+    listed = ", ".join(quoted(item) if quote else str(item) for item in items[:5])
+    return listed + (f" and {len(items) - 5:,} more" if len(items) > 5 else "")
+
+
+def quoted(value: object) -> str:
+    """A user's value in quotes, cut to 60 characters."""
+    text = str(value)
+    return repr(text if len(text) <= 60 else f"{text[:60]}…")
+
+
 def device_note(kind: str) -> str:
     """Say which kind of device "auto" found."""
     return "Running on " + ("the CPU: no GPU was found." if kind == "cpu" else "a GPU.")

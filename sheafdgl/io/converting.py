@@ -10,11 +10,11 @@ from pathlib import Path
 import pandas as pd
 
 from sheafdgl import atomic
+from sheafdgl.display.text import first_few
 from sheafdgl.errors import ConfigError, SheafError, warn
 from sheafdgl.io import formats
 from sheafdgl.io.table import Table
 from sheafdgl.io.tables import Tables
-from sheafdgl.io.wording import first_few
 from sheafdgl.io.writing import check_suffix, write_table
 from sheafdgl.plugin_system.catalog import Catalog
 

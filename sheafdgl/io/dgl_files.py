@@ -11,13 +11,13 @@ import torch
 from torch import Tensor
 
 from sheafdgl import limits
+from sheafdgl.display.text import first_few
 from sheafdgl.errors import DataError, warn
 from sheafdgl.hypergraph import Hypergraph, dgl_interop
 from sheafdgl.hypergraph.importing import import_dgl
 from sheafdgl.io.table import Table
 from sheafdgl.io.tables import Tables
 from sheafdgl.io.text import read_bytes
-from sheafdgl.io.wording import first_few
 
 _MAGIC = (0xDD2E4FF046B4A13F).to_bytes(8, "little")
 _LABELS = ("label", "labels")

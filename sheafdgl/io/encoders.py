@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 from pydantic import Field, PositiveFloat
 from scipy import sparse
 
+from sheafdgl.display.text import count
 from sheafdgl.errors import warn
 from sheafdgl.io import cells, dates
 from sheafdgl.io.labels import blank_words, distinct_values, match_categories, plain_numbers
 from sheafdgl.io.table import UNLESS_CATEGORIES, NumberFormat, Table
-from sheafdgl.io.wording import count
 
 ENOUGH_TO_JUDGE = 20  # cells, from which a column can be said to hold names, or an outlier
 NEARLY_ALL = 0.9  # the share of distinct values, past which a column holds names

@@ -7,11 +7,11 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
+from sheafdgl.display.text import count, first_few
 from sheafdgl.errors import DataError, warn
 from sheafdgl.io.cells import Stored
 from sheafdgl.io.encoders import Encoded, Encoder, learn_encoder
 from sheafdgl.io.table import Table
-from sheafdgl.io.wording import count, first_few
 
 WIDE = 64  # columns, from which a mostly-zero matrix is kept sparse
 MOSTLY_ZERO = 0.1  # the share of non-zeros

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from sheafdgl.display.text import first_few
 from sheafdgl.errors import DataError, warn
 from sheafdgl.io.options import ReadOptions
 from sheafdgl.io.table import Table
-from sheafdgl.io.wording import first_few
 
 Line = tuple[int, list[str]]  # its number, and its cells
 

@@ -6,13 +6,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sheafdgl.display.text import count, first_few, quoted
 from sheafdgl.errors import DataError, warn
 from sheafdgl.io import cells, headers
 from sheafdgl.io.labels import report_lookalikes
 from sheafdgl.io.options import ReadOptions
 from sheafdgl.io.table import Table
 from sheafdgl.io.tables import Tables
-from sheafdgl.io.wording import count, first_few, quoted
 
 _DAMAGED = r"^(-?\d([.,]\d+)?[Ee]\+\d\d|\d{16}\.0|#(N/A|DIV/0!|VALUE!|REF!|NAME\?|NUM!))$"
 

@@ -10,10 +10,10 @@ import torch
 from torch import Tensor
 
 from sheafdgl import limits
+from sheafdgl.display.text import count, first_few
 from sheafdgl.errors import DataError, LimitError, warn
 from sheafdgl.io import cells
 from sheafdgl.io.table import Table
-from sheafdgl.io.wording import count, first_few
 
 MANY_CLASSES = 20  # from here, classes that mostly occur once are a sign of the wrong column
 PARTS = {

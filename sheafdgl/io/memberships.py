@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from sheafdgl import limits
+from sheafdgl.display.text import count, first_few
 from sheafdgl.errors import DataError, warn
 from sheafdgl.hypergraph import Hypergraph
 from sheafdgl.io import cells, headers
@@ -19,7 +20,6 @@ from sheafdgl.io.options import ReadOptions
 from sheafdgl.io.sheets import Sheet
 from sheafdgl.io.table import Table
 from sheafdgl.io.tables import Tables
-from sheafdgl.io.wording import count, first_few
 
 OPTIONS = (
     *("node_column", "hyperedge_column", "weight_column", "role", "separator"),

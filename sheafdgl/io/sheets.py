@@ -3,7 +3,6 @@
 import csv
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
@@ -12,14 +11,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow import csv as arrow_csv
 
+from sheafdgl.display.text import count, first_few
 from sheafdgl.errors import DataError, warn
 from sheafdgl.io import cells, formulas, headers, text, workbooks
 from sheafdgl.io.headers import Expected
 from sheafdgl.io.options import ReadOptions
 from sheafdgl.io.table import Table
-from sheafdgl.io.wording import count, first_few
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -71,10 +69,10 @@ class Sheet:
         """Return the cells below the header. Rows are numbered as a spreadsheet shows them."""
         start, header = headers.find_header(self.lines(headers.TOP), expected, self.source)
         width = len(header)
-        rows, columns = self._regular_columns(start, width) or self._columns(start, width)
+        rows, columns = self._columns(start, width)
         if isinstance(self.content, str):
             header = formulas.unguard(pa.array(header)).to_pylist()
-            columns = [formulas.unguard(cells.as_array(c).cast(pa.string())) for c in columns]
+            columns = [formulas.unguard(column.cast(pa.string())) for column in columns]
         names = [name or f"Unnamed: {k}" for k, name in enumerate(header)]
         table = Table.of(zip(names, columns, strict=True), self.source, rows)
         if isinstance(self.content, str) and '"' in self.content:
@@ -97,52 +95,30 @@ class Sheet:
                 'write a quote inside a cell as "".'
             )
 
-    def _regular_columns(self, start: int, width: int) -> tuple[np.ndarray, list[Any]] | None:
-        """Read text that has a full row on each line with Arrow, or else return None.
-
-        Arrow is ten times as quick, but takes no short rows or padded quotes, and counts no lines.
-        """
-        content, names = self.content, list(map(str, range(width)))
-        if not isinstance(content, str) or self.delimiter not in ",;|\t" or ' "' in content:
-            return None
-        with suppress(pa.ArrowInvalid):
-            table = arrow_csv.read_csv(
-                pa.py_buffer(content.encode()),
-                arrow_csv.ReadOptions(column_names=names, skip_rows=start, use_threads=False),
-                arrow_csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=True),
-                arrow_csv.ConvertOptions(
-                    column_types=dict.fromkeys(names, pa.string()),
-                    null_values=[""],
-                    strings_can_be_null=True,
-                ),
-            )
-            lines = content.rstrip("\n").count("\n") + 1
-            above = "".join(chain(*islice(self._rows(), start)))
-            if start + len(table) == lines and "\n" not in above and content.count('"') % 2 == 0:
-                return np.arange(start, lines) + 1, table.columns
-        return None
-
-    def _columns(self, start: int, width: int) -> tuple[np.ndarray, list[Any]]:
+    def _columns(self, start: int, width: int) -> tuple[np.ndarray, list[pa.Array]]:
         """Read rows of any length. An empty line is no row."""
         numbers, values, short = [], [], []
         for number, row in islice(enumerate(self._rows(), 1), start, None):
-            if len(row) > width and any(cells.row_text(row[width:])):
-                raise DataError(
-                    f"{self.source}, row {number} has {len(row)} cells, but the header has "
-                    f"{width}. Put quotes around any cell that holds the delimiter."
-                )
-            if len(row) < width and any(cells.row_text(row)):
-                short.append(number)
-            if row:
-                numbers.append(number)
-                values += [None if cell == "" else cell for cell in row[:width]]
-                values += [None] * (width - len(row))
+            if len(row) != width:
+                if any(cells.row_text(row[width:])):
+                    raise DataError(
+                        f"{self.source}, row {number} has {len(row)} cells, but the header has "
+                        f"{width}. Put quotes around any cell that holds the delimiter."
+                    )
+                if not row:
+                    continue
+                if len(row) < width and any(cells.row_text(row)):
+                    short.append(number)
+                row = row[:width] + [""] * (width - len(row))
+            numbers.append(number)
+            values += row
         if short:
             warn(
                 f"{self.source}: {count(len(short), 'row')} had fewer cells than the header, and "
                 f"the last cells were read as blank: row {first_few(short, quote=False)}."
             )
-        return np.array(numbers, int), [values[k::width] for k in range(width)]
+        values = [None if cell == "" else cell for cell in values]
+        return np.array(numbers, int), [cells.as_array(values[k::width]) for k in range(width)]
 
 
 def _delimiter(text: str, source: str, expected: Expected, named: str | None) -> str:

@@ -13,9 +13,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sheafdgl.display.text import first_few, quoted
 from sheafdgl.errors import DataError, suggest, warn
 from sheafdgl.io import cells, numerals
-from sheafdgl.io.wording import first_few, quoted
 
 REMEDY = "Correct it, or use `blank=` if it stands for no value."
 UNLESS_CATEGORIES = (

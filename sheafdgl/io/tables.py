@@ -9,11 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from sheafdgl.display.text import count
 from sheafdgl.errors import DataError, warn
 from sheafdgl.hypergraph import AnyHypergraph, Hypergraph, as_hypergraph, checks
 from sheafdgl.io.dates import TimeFormat
 from sheafdgl.io.table import Table
-from sheafdgl.io.wording import count
 
 
 @dataclass(frozen=True, eq=False, repr=False)

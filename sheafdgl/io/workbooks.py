@@ -9,9 +9,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from sheafdgl.display.text import first_few
 from sheafdgl.errors import DataError, suggest, warn
 from sheafdgl.io import cells, headers
-from sheafdgl.io.wording import first_few
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from sheafdgl.display.text import text_table
-from sheafdgl.io.wording import count
+from sheafdgl.display.text import count, text_table
 from sheafdgl.settings import Strict
 from sheafdgl.tabular.decoder import Decoder
 from sheafdgl.tasks.measures import Measure

@@ -11,14 +11,14 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from sheafdgl.display.text import printable
+from sheafdgl import atomic
+from sheafdgl.display.text import one_line, printable, text_table
 from sheafdgl.errors import SheafWarning
 from sheafdgl.hypergraph import Hypergraph
 from sheafdgl.io import Table
 from sheafdgl.model import SheafModel
 from sheafdgl.recipe import BatchSettings
 from sheafdgl.tabular.blending import Blend
-from sheafdgl.tabular.picture import draw
 from sheafdgl.tabular.predictor import Predictor
 from sheafdgl.tabular.rows import Rows
 from sheafdgl.tabular.stars import Stars
@@ -26,6 +26,7 @@ from sheafdgl.tasks.targets import Thresholds
 
 SHORTLIST = 25  # how many of the node's own hyperedges are tried, and how many others
 NEIGHBOURS = 10
+_FORMATS = {"effect": "+.2g", "probability_without": ".3f", "agreement": "+.2f"}
 _NOISE = 1e-4  # in the outputs: what float32 sums in another order can do
 
 
@@ -59,29 +60,57 @@ class Explanation:
         return f"{subject} is predicted at {self.prediction:{style}}."
 
     def __str__(self) -> str:
-        tables = (
-            t.dropna(axis=1, how="all")
-            for t in (self.columns, self.hyperedges, self.neighbours)
-            if len(t)
-        )
-        return printable("\n\n".join([self.headline, *(t.to_string(index=False) for t in tables)]))
+        parts = [printable(self.headline)]
+        if self.hyperedges.empty:
+            parts.append("It is in no hyperedge, and no other moved it.")
+        parts += [_as_text(table) for table in self._tables.values() if len(table)]
+        return "\n\n".join(parts)
 
     def to_json(self) -> dict[str, Any]:
-        tables = {
-            "columns": self.columns,
-            "hyperedges": self.hyperedges,
-            "neighbours": self.neighbours,
-        }
         return vars(self) | {
             name: table.astype(object).where(table.notna(), None).to_dict("records")
-            for name, table in tables.items()
+            for name, table in self._tables.items()
         }
 
     def plot(self, path: str | PathLike[str]) -> Path:
         """Draw the table of hyperedges to a .png, .svg or .pdf file."""
+        from sheafdgl.display.charts import Bars, Chart, draw, format_of
+
+        table, path = self.hyperedges, Path(path)
+        names = [
+            _shortened(name, 32) + ("" if is_member else " (not in it)")
+            for name, is_member in zip(table.hyperedge, table.member, strict=True)
+        ]
         of = "prediction" if self.probability is None else f"probability of {self.prediction}"
-        draw(self.hyperedges, self.headline, f"Effect on the {of}", Path(path))
-        return Path(path)
+        panels = [
+            Bars(_shortened(f"Effect on the {of}", 60), "", table.effect.tolist(), names),
+            Bars("Agreement with the other members", "", table.agreement.tolist()),
+        ]
+        chart = Chart("explanation", _shortened(self.headline, 90), "", panels)
+        atomic.write_bytes(path, draw(chart, format_of(path), with_title=True))
+        return path
+
+    @property
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        return {name: getattr(self, name) for name in ("columns", "hyperedges", "neighbours")}
+
+
+def _as_text(table: pd.DataFrame) -> str:
+    def cell(column: str, value: Any) -> str:
+        if pd.isna(value):
+            return ""
+        if column == "member":
+            return "yes" if value else "no"
+        return format(value, _FORMATS.get(column, ".6g") if isinstance(value, float) else "")
+
+    table = table.dropna(axis=1, how="all")
+    header = [column.replace("_", " ").capitalize() for column in table]
+    rows = (list(map(cell, table.columns, row)) for row in table.itertuples(index=False))
+    return text_table([header, *rows])
+
+
+def _shortened(text: str, longest: int) -> str:
+    return one_line(text if len(text) <= longest else f"{text[: longest - 1]}…")
 
 
 def explain(
@@ -148,12 +177,10 @@ class _Ablation:
                 if rows.level == "node":
                     agreement = _agreement(leader.network, graph, features, self.item)
         tried = _shortlist(strength, self.member, count)
-        leaves = (
-            graph.node == self.item if self.model.has_stars else True
-        )  # as if its cell were blank
-        table = self._effects(
-            [self._without((graph.hyperedge == e) & leaves) for e in tried]
-        ).assign(
+        # With stars the row alone leaves the group, as if its cell were blank.
+        leaves = graph.node == self.item if self.model.has_stars else True
+        outputs = [self._without((graph.hyperedge == e) & leaves) for e in tried]
+        table = self._effects(outputs).assign(
             member=self.member[tried].numpy(),
             size=graph.hyperedge_size[tried].numpy(),
             agreement=agreement[tried].numpy(),
@@ -236,12 +263,9 @@ def _incidences_of(rows: Rows, item: int) -> Tensor:
     graph = rows.graph
     if rows.level == "hypergraph":
         return graph.node_batch[graph.node] == item
-    owners = (
-        torch.arange(graph.num_incidences)
-        if rows.level == "incidence"
-        else getattr(graph, rows.level)
-    )
-    return owners == item
+    if rows.level == "incidence":
+        return torch.arange(graph.num_incidences) == item
+    return getattr(graph, rows.level) == item
 
 
 def _strongest(table: pd.DataFrame, top: int) -> pd.DataFrame:

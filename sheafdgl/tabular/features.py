@@ -17,8 +17,8 @@ from sheafdgl.settings import Strict
 from sheafdgl.tabular.crosses import Crosses, Pair, choose_crosses
 from sheafdgl.tabular.history import History
 from sheafdgl.tabular.members import Members
-from sheafdgl.tabular.memory import expect_room
 from sheafdgl.tabular.rows import Rows, places_among
+from sheafdgl.training.devices import expect_room
 from sheafdgl.training.matrices import (
     Matrix,
     hypergraph_sizes,

@@ -11,10 +11,10 @@ import pyarrow as pa
 
 from sheafdgl import io
 from sheafdgl.data.dataset import Level
+from sheafdgl.display.text import quoted
 from sheafdgl.errors import DataError, suggest
 from sheafdgl.hypergraph.columns import Owner
 from sheafdgl.io import cells
-from sheafdgl.io.wording import quoted
 
 TABLED: tuple[Owner, ...] = "node", "hyperedge", "incidence"  # the levels that have a table
 

@@ -11,12 +11,12 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from sheafdgl.display.text import count
 from sheafdgl.errors import ConfigError, DataError, InvalidValueError, suggest, warn
 from sheafdgl.hypergraph import Hypergraph
 from sheafdgl.io.opening import Source
 from sheafdgl.io.options import ReadOptions
 from sheafdgl.io.reading import Structure
-from sheafdgl.io.wording import count
 from sheafdgl.model import SheafModel
 from sheafdgl.plugin_system.catalog import Catalog, Paths, as_paths
 from sheafdgl.recipe import BatchSettings

@@ -16,13 +16,12 @@ from sheafdgl.tabular import identity
 from sheafdgl.tabular.blending import Blend
 from sheafdgl.tabular.decoder import Decoder
 from sheafdgl.tabular.features import Inputs, Summaries, View
-from sheafdgl.tabular.memory import expect_room
 from sheafdgl.tabular.positions import Positions
 from sheafdgl.tabular.rows import Rows, places_among
 from sheafdgl.tabular.schema import Arranged, Schema
 from sheafdgl.tabular.stars import Stars
 from sheafdgl.tasks.batches import Batches
-from sheafdgl.training import devices
+from sheafdgl.training.devices import expect_room, explain_out_of_memory
 from sheafdgl.training.floors import Linear, Trees
 
 FEWEST_KNOWN = 0.2  # of the fit's share of labelled nodes; with fewer, the labels are not used
@@ -48,7 +47,7 @@ class Member:
         if not isinstance(self.learner, SheafModel):
             return self.learner.outputs(inputs.table(self.view, items))
         device, rows = next(self.learner.parameters()).device, inputs.rows
-        with devices.explain_out_of_memory(device):
+        with explain_out_of_memory(device):
             if inputs.has_stars:
                 batches: Batches = Stars(inputs, self.view, batching, device)
             else:

@@ -13,23 +13,23 @@ import pandas as pd
 
 from sheafdgl import io
 from sheafdgl.data.dataset import Level
+from sheafdgl.display.text import count, first_few
 from sheafdgl.errors import ConfigError, DataError, warn
 from sheafdgl.io.dates import TimeFormat
 from sheafdgl.io.lists import ListFormat
 from sheafdgl.io.options import listed
-from sheafdgl.io.wording import count, first_few
 from sheafdgl.settings import Choice
 from sheafdgl.tabular.decoder import Decoder
 from sheafdgl.tabular.flat import find_id_column, flat_tables
 from sheafdgl.tabular.holdout import Holdout
 from sheafdgl.tabular.levels import TABLED, table_at
-from sheafdgl.tabular.memory import expect_room
 from sheafdgl.tabular.options import FitOptions
 from sheafdgl.tabular.positions import Positions
 from sheafdgl.tabular.rows import Rows
 from sheafdgl.tabular.schema import Arranged, Schema, Sources
 from sheafdgl.tasks.metrics import METRICS
 from sheafdgl.tasks.targets import IMBALANCED, TARGETS, guess_objective, target_of
+from sheafdgl.training.devices import expect_room
 
 COORDINATES = 64
 MOST_PLACED = 200_000  # rows of a flat table that get positions unasked

@@ -5,8 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from sheafdgl.display.text import printable, text_table
-from sheafdgl.io.wording import count
+from sheafdgl.display.text import count, printable, text_table
 from sheafdgl.settings import Strict
 from sheafdgl.tabular.evaluation import Evaluation, Grid, Scores
 from sheafdgl.tabular.features import View

@@ -12,15 +12,15 @@ from torch import Tensor
 
 from sheafdgl import io
 from sheafdgl.data.dataset import Level, count_of
+from sheafdgl.display.text import count, first_few
 from sheafdgl.errors import DataError, warn
 from sheafdgl.hypergraph import Hypergraph
 from sheafdgl.io import cells
-from sheafdgl.io.wording import count, first_few
 from sheafdgl.sheaves.sheaf import Sheaf
 from sheafdgl.spectra.features import structural_features
-from sheafdgl.tabular.memory import expect_room
 from sheafdgl.tabular.positions import REACH, Positions
 from sheafdgl.tabular.schema import Arranged, Schema
+from sheafdgl.training.devices import expect_room
 
 
 @dataclass(frozen=True, eq=False)

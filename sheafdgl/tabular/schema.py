@@ -13,12 +13,12 @@ from pydantic import Field
 
 from sheafdgl import io
 from sheafdgl.data.dataset import Level
+from sheafdgl.display.text import first_few
 from sheafdgl.errors import ConfigError, DataError, warn
 from sheafdgl.io.dates import TimeFormat
 from sheafdgl.io.lists import ListFormat
 from sheafdgl.io.opening import Source
 from sheafdgl.io.reading import Structure, read_table, read_tables
-from sheafdgl.io.wording import first_few
 from sheafdgl.plugin_system.catalog import Catalog
 from sheafdgl.settings import Strict
 from sheafdgl.tabular import levels

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 
 from sheafdgl.data.folds import Fold
+from sheafdgl.display.text import first_few
 from sheafdgl.errors import warn
-from sheafdgl.io.wording import first_few
 from sheafdgl.tabular.blending import Blend
 from sheafdgl.tabular.candidates import Floor
 from sheafdgl.tabular.evaluation import Evaluation, Predicted, Scores

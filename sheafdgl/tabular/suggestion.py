@@ -21,7 +21,6 @@ from sheafdgl.model import SheafModel
 from sheafdgl.plugin_system.catalog import Catalog
 from sheafdgl.spectra.features import structural_features
 from sheafdgl.tabular.evaluation import Scores
-from sheafdgl.tabular.memory import expect_room
 from sheafdgl.tabular.options import DEFAULTS, FLOORS, FitOptions
 from sheafdgl.tabular.report import CandidateScore, Report
 from sheafdgl.tabular.rows import Rows
@@ -29,6 +28,7 @@ from sheafdgl.tabular.schema import Arranged, Schema, Sources
 from sheafdgl.tabular.search import Progress
 from sheafdgl.tasks.choosing import choose_split
 from sheafdgl.tasks.measures import Measure
+from sheafdgl.training.devices import expect_room
 from sheafdgl.training.floors import Budget
 from sheafdgl.training.loop import train
 from sheafdgl.training.trained import Epoch

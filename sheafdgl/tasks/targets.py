@@ -9,12 +9,12 @@ from pydantic import ConfigDict, Field, PositiveFloat
 
 from sheafdgl import io, limits
 from sheafdgl.data.labels import Objective
+from sheafdgl.display.text import count, first_few
 from sheafdgl.errors import DataError, PluginError, warn
 from sheafdgl.io.cells import is_among, mask
 from sheafdgl.io.labels import match_categories
 from sheafdgl.io.lists import ListFormat, holds_lists
 from sheafdgl.io.table import NumberFormat
-from sheafdgl.io.wording import count, first_few
 from sheafdgl.settings import Strict
 
 IMBALANCED = 0.8  # with this share in one class, the others are rare

@@ -121,10 +121,8 @@ def _mislabelled(view: View, task: Task, share: float, seed: int) -> View:
 def _damaged(recipe: Recipe, task: Task, seed: int, view: View) -> View:
     if share := recipe.perturb.features:
         assert view.data.features is not None
-        random, shares = (
-            np.random.default_rng([seed, _FEATURES]),
-            np.full(view.data.num_features, share),
-        )
+        random = np.random.default_rng([seed, _FEATURES])
+        shares = np.full(view.data.num_features, share)
         shares[[own.stop for own in own_columns(view.data.type_widths).values()]] = 0  # the biases
         view = view.changed(features=zero_entries(view.data.features, shares, random))
     if share := recipe.perturb.incidences:

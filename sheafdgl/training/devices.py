@@ -86,12 +86,17 @@ def check_memory(
     signals = (4 + 3 * settings.layers) * nodes * hidden
     block = 0 if settings.maps is None else settings.stalk ** (2 if full_maps else 1)
     maps = (4 + 2 * settings.layers) * incidences * block
-    needed = 4 * (5 * weights + signals + maps)  # each weight, its gradient, Adam's two, the best
-    limit = Limit("memory", "SHEAFDGL_MAX_MEMORY", free_memory(device))
-    if needed > limit.value:
+    floats = 5 * weights + signals + maps  # each weight, its gradient, Adam's two, and the best
+    expect_room(floats, "This run", REMEDY, device)
+
+
+def expect_room(floats: int, purpose: str, remedy: str, device: str | torch.device = "cpu") -> None:
+    """Refuse work that needs more numbers at once than the device can hold."""
+    limit = Limit("memory", "SHEAFDGL_MAX_MEMORY", free_memory(torch.device(device)))
+    if 4 * floats > limit.value:
         raise LimitError(
-            f"This run needs at least {needed / 1e9:,.2f} GB, and {device} has "
-            f"{limit.value / 1e9:,.2f} GB to give. {REMEDY} To try anyway, set the environment "
+            f"{purpose} would need about {4 * floats / 1e9:,.2f} GB, and {device} has "
+            f"{limit.value / 1e9:,.2f} GB to give. {remedy} To try anyway, set the environment "
             f"variable {limit.variable} to a larger number of bytes."
         )
 
