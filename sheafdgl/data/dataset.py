@@ -169,10 +169,8 @@ class Dataset:
         batch = [graph.node_batch, graph.hyperedge_batch] if needs_parts else []
         more = [graph.role, graph.hyperedge_type, graph.incidence_features, *batch]
         if not self._classifies_nodes or any(part is not None for part in more):
-            about, parts = (
-                f"{about} {self.task} {graph.role_names} {graph.type_names}",
-                parts + more,
-            )
+            about += f" {self.task} {graph.role_names} {graph.type_names}"
+            parts += more
         if graph.hyperedge_time is not None:
             parts.append(graph.hyperedge_time)
         if graph.node_type is not None:

@@ -28,7 +28,8 @@ def read_ids(table: Table, column: str) -> tuple[pa.Array, np.ndarray]:
     is_broken = cells.mask(pc.match_substring(ids, "\n"))[codes]
     table.check(column, is_broken, 'has a line break. Remove it, or the stray quote (") before it.')
     is_damaged = cells.mask(pc.match_substring_regex(ids, _DAMAGED))[codes]
-    for row in np.flatnonzero(is_damaged)[:1]:
+    if is_damaged.any():
+        row = int(is_damaged.argmax())
         warn(
             f"{table.where(row, column)}: the id {quoted(text[row])} looks like a rounded number "
             "or a spreadsheet's error value. Store ids as text."
@@ -90,10 +91,13 @@ def merge_repeats(table: Table, column: str) -> tuple[pa.Array, Table, np.ndarra
     table = table.without({column, *unnamed})
     first = np.unique(codes, return_index=True)[1]
     repeats = np.flatnonzero(first[codes] != np.arange(len(codes)))
+    if not len(repeats):
+        return ids, table, first
     earlier, again = table.take(first[codes[repeats]]), table.take(repeats)
-    for name in table.columns if len(repeats) else ():
+    for name in table.columns:
         one, other = earlier.text(name).fill_null(""), again.text(name).fill_null("")
-        for row in np.flatnonzero(cells.mask(pc.not_equal(one, other))):
+        if (differs := cells.mask(pc.not_equal(one, other))).any():
+            row = int(differs.argmax())
             raise DataError(
                 f"{again.where(row, name)}: {quoted(ids[codes[repeats[row]]])} has "
                 f"{quoted(other[row])} here, but {quoted(one[row])} in {table.unit} "

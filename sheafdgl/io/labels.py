@@ -141,7 +141,8 @@ def report_lookalikes(distinct: pa.Array, what: str, source: str) -> None:
     if loose.equals(distinct):
         return
     first = cells.positions(loose, loose)
-    for later in np.flatnonzero(first != np.arange(len(first)))[:1]:
+    if (is_repeat := first != np.arange(len(first))).any():
+        later = is_repeat.argmax()
         one, other = (distinct[k].as_py()[:60] for k in (first[later], later))
         both = f"{one!a} and {other!a}"  # escaped, as they may look the same
         warn(f"{source}: the {what} {both} count as different. If they are one, spell them alike.")

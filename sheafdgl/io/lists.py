@@ -51,8 +51,10 @@ class ListFormat(cells.Stored):
         if self.separator is None:
             has_semicolon = pc.match_substring(text, ";")
             lists = pc.if_else(has_semicolon, *(pc.split_pattern(text, mark) for mark in ";|"))
-        else:
-            lists = pc.split_pattern(text, self.separator or ";", max_splits=-bool(self.separator))
+        elif self.separator:
+            lists = pc.split_pattern(text, self.separator)
+        else:  # each cell is a list of one
+            lists = pc.split_pattern(text, ";", max_splits=0)
         takes_brackets = self.brackets and self.separator != ""
         printed = pc.match_substring_regex(text, _BRACKETED if takes_brackets else _QUOTED)
         if printed.true_count:

@@ -119,8 +119,8 @@ def read_table(
 def apply_cell_options(table: Table, options: ReadOptions, spared: Collection[str] = ()) -> Table:
     """Return the table with `blank`, `categorical` and `decimal` applied."""
     arrays = dict(table.arrays)
-    for name in arrays if options.blank else ():
-        if name not in spared:
+    for name in arrays:
+        if options.blank and name not in spared:
             is_blank = cells.mask(pc.is_in(table.text(name), pa.array(options.blank)))
             arrays[name] = arrays[name].take(pa.array(np.arange(len(table)), mask=is_blank))
     categorical = table.categorical | {table.find(c) for c in options.categorical if c in table}

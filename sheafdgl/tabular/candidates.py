@@ -55,10 +55,8 @@ class Floor:
 
     def fit(self, inputs: Inputs, split: Split, budget: Budget, show: Show) -> Trial:
         kind = FLOORS[self.name]
-        link, train = (
-            LINKS[self.problem.decoder.target.objective],
-            self._examples(inputs, split.train),
-        )
+        link = LINKS[self.problem.decoder.target.objective]
+        train = self._examples(inputs, split.train)
         if kind is Linear and not len(split.valid):  # its own rows would choose no penalty
             zeros = np.zeros((train.inputs.shape[1] + 1, train.targets.shape[1]))
             learner = Linear(zeros, UNCHOSEN_PENALTY).refit(link, train)

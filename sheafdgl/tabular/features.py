@@ -131,11 +131,11 @@ class Summaries(Strict):
         shares = None if prior is None else tuple(prior[classes].tolist())
         if rows.times is not None or (stars and graph.role is not None):
             history = History.learn(rows, kinds, rows.targets[:, classes], train, shares)
-        has_crosses = stars and rows.times is None
+        crosses: tuple[Pair, ...] = ()
+        if stars and rows.times is None:
+            crosses = choose_crosses(Neighbours.of(graph, kinds), train, len(classes))
         unscaled = cls(
-            crosses=choose_crosses(Neighbours.of(graph, kinds), train, len(classes))
-            if has_crosses
-            else (),
+            crosses=crosses,
             kinds=kinds,
             large=tuple(rows.hyperedge_ids.take(largest[sizes[largest] >= LARGE]).to_pylist()),
             averaged=tuple(sorted(fullest[filled[fullest] >= len(own) / 20].tolist())),
@@ -146,9 +146,8 @@ class Summaries(Strict):
         )
         inputs = unscaled.inputs(rows, folds)
         made = inputs.blocks[1]
-        sample = made[np.searchsorted(inputs.nodes, train[:: len(train) // 100_000 + 1])].astype(
-            float
-        )
+        sampled = train[:: len(train) // 100_000 + 1]
+        sample = made[np.searchsorted(inputs.nodes, sampled)].astype(float)
         least = np.full(made.shape[1], 0.05)
         if rows.times is None:
             least[unscaled._unmagnified] = 1

@@ -70,9 +70,8 @@ class History(Strict):
             is_kind = members.kind[members.sorted, None] == _same_type(self.kinds, k)
             counts = members.sums(is_kind, incidences, members.times, self._rates)
             start, end = members.span(incidences, members.times)
-            age = (
-                members.times[members.node[incidences]] - np.append(members.times[node], 0)[end - 1]
-            )
+            latest = np.append(members.times[node], 0)[end - 1]
+            age = members.times[members.node[incidences]] - latest
             sums = members.sums(values[node], incidences, members.times, self._rates[::2])
             means = sums / (counts.sum(2, keepdims=True)[:, ::2] + 0.1)
             recency = np.where(end > start, 1 - np.log1p(self.scaled(age.clip(0))) / 8, 0)
@@ -96,14 +95,14 @@ class History(Strict):
                 of_role = values * (members.kind[members.sorted, None] == other)
                 for sums in members.sums(of_role, incidences, before, self._rates).swapaxes(0, 1):
                     count, total = np.split(sums, [1], axis=1)
-                    columns += [
-                        mean @ np.log1p(count),
-                        mean @ (total / (count + self.smoothing[other])),
-                    ]
+                    rate = total / (count + self.smoothing[other])
+                    columns += [mean @ np.log1p(count), mean @ rate]
+        if not self.gains:
+            return columns
         slots, width = _slots(self.kinds), targets.shape[1]
-        for factor, drift in RATINGS if self.gains else ():
-            gains, rate = factor * np.array(self.gains), drift / self.span if self.span else 0.0
-            steps = rating_steps(members, targets, fold.known, prior, gains, slots, rate)
+        for factor, drift in RATINGS:
+            gains, pace = factor * np.array(self.gains), drift / self.span if self.span else 0.0
+            steps = rating_steps(members, targets, fold.known, prior, gains, slots, pace)
             ratings = []
             for slot, (incidences, mean) in zip(slots, queries, strict=True):
                 own = steps[:, slot * width : (slot + 1) * width]
@@ -136,6 +135,5 @@ def _incidences(
     incidences = np.flatnonzero((members.kind == kind) & np.isin(members.node, nodes, kind="table"))
     row, weight = np.searchsorted(nodes, members.node[incidences]), members.weight[incidences]
     shares = (weight / np.bincount(row, weight)[row]).astype("f")
-    return incidences, sparse.csr_array(
-        (shares, (row, np.arange(len(row)))), (len(nodes), len(row))
-    )
+    mean = sparse.csr_array((shares, (row, np.arange(len(row)))), (len(nodes), len(row)))
+    return incidences, mean

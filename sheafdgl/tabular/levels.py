@@ -41,9 +41,8 @@ def keys_at(tables: io.Tables, level: Level) -> pd.DataFrame:
         end: keys_at(tables, end)[end].array[getattr(graph, end).numpy()] for end in TABLED[:2]
     }
     if graph.role is not None:
-        keys["role"] = pd.Categorical.from_codes(graph.role.numpy(), graph.role_names).astype(
-            object
-        )
+        roles = pd.Categorical.from_codes(graph.role.numpy(), graph.role_names)
+        keys["role"] = roles.astype(object)
     return pd.DataFrame(keys)
 
 

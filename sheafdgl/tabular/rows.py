@@ -151,13 +151,15 @@ class Rows:
         hyperedge = places_among(new.hyperedge_ids, self.hyperedge_ids)
         is_fresh = hyperedge < 0
         hyperedge[is_fresh] = old.num_hyperedges + np.arange(is_fresh.sum())
-        types = _joined(old.hyperedge_type, np.asarray(added.hyperedge_type)[is_fresh])
+        fresh_types = np.asarray(added.hyperedge_type)[is_fresh]
+        types = np.append(np.asarray(old.hyperedge_type), fresh_types)
+        roles = np.append(np.asarray(old.role), np.asarray(added.role))
         graph = Hypergraph.from_incidences(
             np.append(old.node, added.node + old.num_nodes),
             np.append(old.hyperedge, hyperedge[added.hyperedge.numpy()]),
             old.num_nodes + added.num_nodes,
             len(types),
-            roles=old.role_names and _named(_joined(old.role, added.role), old.role_names),
+            roles=old.role_names and _named(roles, old.role_names),
             hyperedge_types=_named(types, old.type_names),
         )
         own = torch.cat(
@@ -173,7 +175,7 @@ class Rows:
             own=own.coalesce() if own.is_sparse else own,
             targets=np.vstack([self.targets, new.targets]),
             position_rows=torch.cat([self.position_rows, torch.full([added.num_nodes], -1)]),
-            times=None if self.times is None else _joined(self.times, new.times),
+            times=None if self.times is None else np.append(self.times, np.asarray(new.times)),
         )
 
     def to_tensors(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
@@ -209,10 +211,8 @@ class Rows:
             names.get(f"{k}s") and _named(tensors[k], names[f"{k}s"]) for k in ("type", "role")
         )
         ends = tensors["node"], tensors["hyperedge"], len(nodes), len(hyperedges)
-        graph, own = (
-            Hypergraph.from_incidences(*ends, roles=roles, hyperedge_types=types),
-            tensors["own"],
-        )
+        graph = Hypergraph.from_incidences(*ends, roles=roles, hyperedge_types=types)
+        own = tensors["own"]
         if "own_at" in tensors:
             shape = len(nodes), names["width"]
             own = torch.sparse_coo_tensor(tensors["own_at"], own, shape, check_invariants=True)
@@ -237,10 +237,6 @@ def pack_ids(name: str, ids: pa.Array) -> dict[str, Tensor]:
     text = np.frombuffer("".join(ids.to_pylist()).encode(), np.uint8)
     ends = np.append(0, pc.binary_length(ids)).cumsum()
     return {f"{name}_ends": torch.tensor(ends).int(), f"{name}_text": torch.tensor(text)}
-
-
-def _joined(first: Any, second: Any) -> np.ndarray:
-    return np.append(first, second)
 
 
 def _named(codes: Any, names: Any) -> pd.Categorical:

@@ -100,9 +100,8 @@ class Search:
         allowed = self.budget if self.rounds else FIRST_SPLIT * self.budget
         waiting = list(self.rounds[0].trials if self.rounds else range(len(self.candidates)))
         for done, k in enumerate(waiting):
-            seconds = (allowed - self.spent) * _next_fraction(
-                [self.candidates[j] for j in waiting[done:]]
-            )
+            fraction = _next_fraction([self.candidates[j] for j in waiting[done:]])
+            seconds = (allowed - self.spent) * fraction
             if trial := self._try(self.candidates[k], inputs, split, seconds, is_first=not done):
                 held = np.append(split.valid, split.test)
                 outputs = trial.member.outputs(inputs, held, self.batching)
@@ -158,8 +157,9 @@ class Search:
 
     def _predictor(self, members: dict[int, Member], fallback: Blend | None) -> Predictor:
         problem, rows = self.problem, self.problem.rows
-        for k in fallback.weights if fallback else ():
-            members.setdefault(k, self.rounds[0].trials[k].member)
+        if fallback:
+            for k in fallback.weights:
+                members.setdefault(k, self.rounds[0].trials[k].member)
 
         def renumbered(blend: Blend) -> Blend:
             weights = {list(members).index(k): weight for k, weight in blend.weights.items()}

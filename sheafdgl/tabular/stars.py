@@ -64,6 +64,9 @@ class Stars(Batches):
         roles = sorted({role for _, role in kinds})
         role = np.array([1 + roles.index(role) for _, role in kinds], int)[members.kind[copied]]
         age, history = members.times[seer] - members.times[node], inputs.summaries.history
+        ages = np.log1p(history.scaled(age) if history else age) / 4
+        of_rows = np.zeros_like(owner)  # the role and the age of a row's own memberships
+        role_names = ["row", *(f"member {name}" for name in roles)]
         graph = Hypergraph.from_incidences(
             np.append(owner, len(rows) + np.arange(len(node))),
             np.append(np.arange(len(owner)), star),
@@ -71,26 +74,19 @@ class Stars(Batches):
             len(owner),
             members.weight[joined],
             self._hyperedge_features(joined),
-            roles=pd.Categorical.from_codes(
-                np.append(0 * owner, role), ["row", *(f"member {r}" for r in roles)]
-            ),
+            roles=pd.Categorical.from_codes(np.append(of_rows, role), role_names),
             hyperedge_types=pd.Categorical.from_codes(members.kind[joined], list(map(str, kinds))),
-            incidence_features=np.append(
-                0 * owner, np.log1p(history.scaled(age) if history else age) / 4
-            ).astype("f"),
+            incidence_features=np.append(of_rows, ages).astype("f"),
         )
         features, extras = [self.columns[np.append(rows, node)]], {}
         if self.view == "all":
-            is_seen = self.known[self.fold[seer], node] & (
-                members.times[node] < inputs.rows.label_times[seer]
-            )
-            labels = np.where(
-                is_seen[:, None], inputs.summaries.errors(inputs.rows.targets[node]), 0
-            )
+            is_early = members.times[node] < inputs.rows.label_times[seer]
+            is_seen = self.known[self.fold[seer], node] & is_early
+            errors = inputs.summaries.errors(inputs.rows.targets[node])
+            labels = np.where(is_seen[:, None], errors, 0)
             features.append(np.pad(np.column_stack([is_seen, labels]), [(len(rows), 0), (0, 0)]))
-            summaries = side_by_side(
-                [block[np.searchsorted(inputs.nodes, rows)] for block in inputs.blocks]
-            )
+            summarised = np.searchsorted(inputs.nodes, rows)
+            summaries = side_by_side([block[summarised] for block in inputs.blocks])
             extras["known"] = torch.zeros(graph.num_nodes, summaries.shape[1], device=self.device)
             extras["known"][: len(rows)] = to_tensor(summaries).to_dense()
         places, device = torch.arange(len(rows)), self.device

@@ -98,10 +98,8 @@ def save(
         if isinstance(learner := member.learner, Trees):
             kind, content = "trees", json.dumps(learner.texts()).encode()
         elif isinstance(learner, Linear):
-            kind, content = (
-                "linear",
-                _dump({"coefficients": torch.from_numpy(learner.coefficients)}),
-            )
+            kind = "linear"
+            content = _dump({"coefficients": torch.from_numpy(learner.coefficients)})
         else:
             kind, content = Architecture.of(learner, len(names)), _dump(learner.state_dict())
         stored.append(StoredMember(name=member.name, view=member.view, learner=kind))

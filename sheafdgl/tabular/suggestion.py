@@ -28,6 +28,7 @@ from sheafdgl.tabular.schema import Arranged, Schema, Sources
 from sheafdgl.tabular.search import Progress
 from sheafdgl.tasks.choosing import choose_split
 from sheafdgl.tasks.measures import Measure
+from sheafdgl.tasks.task import Task
 from sheafdgl.training.devices import expect_room
 from sheafdgl.training.floors import Budget
 from sheafdgl.training.loop import train
@@ -50,10 +51,8 @@ class Suggester:
         """Rank the other nodes as a further member, in a `role` if the model completes facts."""
         choice = self.network.settings.task
         assert choice is not None
-        task, rows = (
-            self.catalog.get("task", choice.name).create(choice.options),
-            _rows(given, self.schema),
-        )
+        task = self.catalog.get("task", choice.name).create(choice.options)
+        rows = _rows(given, self.schema)
         roles: Any = self.network.memberships.roles if task.completes_facts else ()
         if bool(roles) != (role is not None):
             raise ConfigError(
@@ -68,8 +67,9 @@ class Suggester:
         if chosen.min() < 0:
             name, known = ids[int(chosen.argmin())], given.tables.node_ids
             raise DataError(f"There is no node {name!r}. {suggest(name, known[:100_000])}")
-        for asked in [*held, role] if role else ():
-            check_known(asked, roles, "The role", DataError)
+        if role:
+            for asked in [*held, role]:
+                check_known(asked, roles, "The role", DataError)
         others = given.keys.drop(index=np.unique(chosen))
         if task.completes_facts:
             scores = self._complete(task, rows, chosen, held, role)[others.index].softmax(0)
@@ -123,9 +123,8 @@ def _support(rows: Rows, node: int, members: np.ndarray, role: str | None) -> st
     is_own = graph.node == node
     shared = graph.sum(torch.isin(graph.node, torch.from_numpy(members)))
     if graph.role_names and role in graph.role_names:
-        shared = 2 * shared + graph.sum(
-            is_own & (graph.role == graph.role_names.index(role))
-        ).clamp(max=1)
+        has_role = graph.sum(is_own & (graph.role == graph.role_names.index(role))) > 0
+        shared = 2 * shared + has_role
     facts = graph.hyperedge[is_own].unique()
     if graph.hyperedge_time is not None:
         facts = facts[graph.hyperedge_time[facts].argsort(descending=True, stable=True)]
@@ -136,11 +135,40 @@ def _support(rows: Rows, node: int, members: np.ndarray, role: str | None) -> st
 
 def _rows(given: Arranged, schema: Schema) -> Rows:
     """Encode the tables. The schema's time is that of the hyperedges, and not of the nodes."""
-    tables = (
-        given.tables.with_times(schema.time, schema.time_format) if schema.time else given.tables
-    )
+    tables = given.tables
+    if schema.time:
+        tables = tables.with_times(schema.time, schema.time_format)
     timeless = schema.model_copy(update={"time": None})
     return Rows.encode(Arranged(tables, given.level, given.keys, True), timeless, None, 0)
+
+
+def _read(sources: Sources, options: FitOptions, task: Task) -> tuple[Schema, Rows]:
+    """Decide the schema, without the columns that a set or a fact being asked about would lack."""
+    schema = Schema.of(sources.options)
+    given = schema.arrange(sources.read_tables(), sources, has_ids=True)
+    schema = schema.with_encodings(given.tables, listed(options.time or None), options.ignore)
+    fields: dict[str, Any] = {"hyperedges": io.Encoding()}
+    if not task.completes_facts:
+        fields["incidences"] = io.Encoding()
+    if column := options.time:
+        tables = given.tables
+        table = tables.hyperedges if column in tables.hyperedges else tables.incidences
+        fields |= {"time": table.find(column), "time_format": TimeFormat.learn(table, column)}
+    schema = schema.model_copy(update=fields)
+    return schema, _rows(given, schema)
+
+
+def _refuse_unused(sources: Sources, options: FitOptions, task: Task, name: str) -> None:
+    keys = "label", "groups", "hypergraph", "positions", "label_delay", "split"
+    given = {key: getattr(options, key) for key in keys} | {
+        "model": options.model in FLOORS,
+        "hyperedges": sources.hyperedges is not None,
+        "task.entities": getattr(task, "entities", 0),
+        "role": sources.options.role and not task.completes_facts,
+    }
+    for key, value in given.items():
+        if value:
+            raise ConfigError(f"That `{key}=` does not apply to fitting {name}.")
 
 
 def fit_suggester(
@@ -152,32 +180,8 @@ def fit_suggester(
     by_time = {"split.by": "time"} if options.time else {}
     config = options.config({"select_by": options.metric or task.metrics[0].name}, **by_time)
     assert config.task is not None
-    keys = "label", "groups", "hypergraph", "positions", "label_delay", "split"
-    used = {key: getattr(options, key) for key in keys} | {"model": options.model in FLOORS}
-    used |= {
-        "hyperedges": sources.hyperedges is not None,
-        "task.entities": getattr(task, "entities", 0),
-    }
-    used |= {"role": sources.options.role and not task.completes_facts}
-    if unused := next((key for key, value in used.items() if value), None):
-        raise ConfigError(f"That `{unused}=` does not apply to fitting {config.task.name}.")
-    schema = Schema.of(sources.options)
-    given = schema.arrange(sources.read_tables(), sources, has_ids=True)
-    schema = schema.with_encodings(
-        given.tables, [options.time] if options.time else [], options.ignore
-    )
-    unknown = (
-        ["hyperedges"] if task.completes_facts else ["hyperedges", "incidences"]
-    )  # of a new set
-    fields: dict[str, Any] = dict.fromkeys(unknown, io.Encoding())
-    if column := options.time:
-        table = (
-            given.tables.hyperedges
-            if column in given.tables.hyperedges
-            else given.tables.incidences
-        )
-        fields |= {"time": table.find(column), "time_format": TimeFormat.learn(table, column)}
-    rows = _rows(given, schema := schema.model_copy(update=fields))
+    _refuse_unused(sources, options, task, config.task.name)
+    schema, rows = _read(sources, options, task)
     graph = rows.graph if task.completes_facts else rows.graph.without_roles()
     data = Dataset(graph, rows.own if rows.own.shape[1] else None)
     if options.time:

@@ -155,10 +155,8 @@ class Batches:
         added = getattr(graph, f"num_{owner}s") - len(ids[owner])
         known_at = pad(ids[owner], (0, added))  # those are never targets, so any row will do
         extras = {name: rows[known_at] for name, rows in self.extras.items()}
-        rows, features = (
-            torch.searchsorted(ids[self.level], targets),
-            sample.features(self.features),
-        )
+        rows = torch.searchsorted(ids[self.level], targets)
+        features = sample.features(self.features)
         return Batch(graph, features, rows, self._labels(targets), extras, targets, weight)
 
     def _moved(self, batch: Batch) -> Batch:

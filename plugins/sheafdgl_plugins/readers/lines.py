@@ -70,7 +70,7 @@ def split(text: str, path: Path, delimiter: str | None) -> list[Line]:
     if delimiter == " ":
         rows = [" ".join(row.split()) if '"' not in row else row for row in rows]
     found = sd.io.Sheet(str(path), "\n".join(rows), delimiter).lines()
-    for number, cells in found if '"' in text else ():
+    for number, cells in found:
         if "\n" in "".join(cells):
             raise sd.DataError(f'{path}, line {number} has a quote (") out of place.')
     return found
