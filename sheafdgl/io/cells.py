@@ -1,8 +1,10 @@
 """Cells of any type as Arrow arrays, and those as text."""
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime, time, timedelta
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -45,7 +47,7 @@ def _is_faithful(kind: pa.DataType, values: Any) -> bool:
         # After a date, Arrow drops a datetime's time, and takes a number for one since 1970.
         return len({type(value) for value in values if not pd.isna(value)}) <= 1
     inner = kind.value_type if pa.types.is_dictionary(kind) else kind
-    return not isinstance(inner, pa.ExtensionType)  # pandas' periods and intervals, as bare parts
+    return not isinstance(inner, pa.BaseExtensionType)  # such as UUIDs, and pandas' periods
 
 
 def mixed_text(value: Any) -> str | None:
@@ -65,6 +67,8 @@ def cell_text(value: Any) -> str | None:
         return str(value).lower()
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value) if abs(float(value)) < LARGEST_EXACT else value)
+    if isinstance(value, Decimal):  # Arrow pads each to the longest fraction in its column
+        return re.sub(r"\.0*$|(\.\d*?)0+$", r"\1", f"{value:f}")
     if isinstance(value, datetime) and value.time() == time() and not value.utcoffset():
         return str(value.date())
     if isinstance(value, timedelta) and value.days < 0:  # Python's own spelling hides a plus sign

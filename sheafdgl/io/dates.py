@@ -35,6 +35,8 @@ _MONTH = re.compile(r"(?<=[a-z]{3})(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember
 _NUMERIC = re.compile(r"\d\d?[-/]\d\d?[-/]\d\d|\d\d\.\d\d\.\d\d|\d\d?[-./] ?\d\d?[-./] ?\d{4}")
 _MONTHS = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _DATE_LIKE = rf"\d[-./] ?\d\d?[-./] ?\d|\d\D*{_MONTHS}\D*\d|{_MONTHS}\D*\d+\D+\d"
+# Every cell must be such a month, since 2011-12 beside 2012-13 is a season.
+_MONTH_ALONE = rf"^((19|20)\d\d[-/](0[1-9]|1[0-2])|{_MONTHS}[a-z]*\W+(19|20)\d\d)$"
 _SHAPES = {
     r"\d{4} \d\d? \d\d?": "%Y %m %d",
     r"\d{4} [a-z]{3} \d\d?": "%Y %b %d",
@@ -71,6 +73,8 @@ def find_pattern(table: Table, column: str) -> str | None:
     if _is_temporal(table.arrays[table.find(column)]):
         return ISO
     text = cells.filled(_tidied(table, column), _BLANKS)
+    if len(text) and not pc.match_substring_regex(text, _MONTH_ALONE).false_count:
+        return ISO
     if 2 * pc.match_substring_regex(text, _DATE_LIKE).true_count <= len(text):
         return None
     counted = _without_clock(text).value_counts()
@@ -83,14 +87,16 @@ def find_pattern(table: Table, column: str) -> str | None:
     else:
         patterns = ["%m/%d/%Y", "%d/%m/%Y", "%y/%m/%d"]
     # Years that start a cell are told by the many different days that end it.
-    if len({day[:2] for day in numeric}) < 26 <= len({day[-2:] for day in numeric}):
+    starts, ends = len({day[:2] for day in numeric}), len({day[-2:] for day in numeric})
+    if starts < 26 <= ends:
         patterns.insert(0, patterns.pop())
     days = {pattern: np.array([_day(day, pattern) for day in written]) for pattern in patterns}
     read = {pattern: counts[~np.isnan(days[pattern])].sum() for pattern in patterns}
     best = max(patterns, key=read.__getitem__)
     if 2 * read[best] <= len(text):
         return None
-    rivals = [days[p] for p in patterns if "%y" not in p and read[p] == read[best]]
+    likely = [p for p in patterns if "%y" not in p or starts < ends]
+    rivals = [days[p] for p in likely if read[p] == read[best]]
     if not all(np.array_equal(rival, days[best], equal_nan=True) for rival in rivals):
         warn(
             f"{table.source}, column {column!r}: days and months cannot be told apart, and were "
@@ -142,13 +148,15 @@ def _clock(text: pa.Array) -> np.ndarray:
     clock = pc.replace_substring(pc.if_else(found.is_valid(), clock, "0:00"), ",", ".")
     iso = pc.binary_join_element_wise("1970-01-01 ", clock, offset, "").to_pandas()
     # Some versions of pandas give a time without an offset that of the cell before it.
-    iso = iso.where(cells.mask(pc.not_equal(offset, "")), iso + "Z")
+    has_offset = cells.mask(pc.not_equal(offset, ""))
+    iso = iso.where(has_offset, iso + "Z")
     moments = pd.to_datetime(iso, format=ISO, errors="coerce", utc=True)
     micros = (moments - pd.Timestamp(0, tz="UTC")) // pd.Timedelta(microseconds=1)
     hour = pc.extract_regex(clock, r"(?P<hour>\d+)").field("hour").cast(pa.int64()).to_numpy()
     is_am, is_pm = (cells.mask(pc.equal(half, letter)) for letter in "ap")
     shift = 12 * (is_pm & (hour < 12)) - 12 * (is_am & (hour == 12))
-    shift -= np.array([*_ZONES.values(), 0])[cells.positions(zone, pa.array(list(_ZONES)))]
+    ahead = np.array([*_ZONES.values(), 0])[cells.positions(zone, pa.array(list(_ZONES)))]
+    shift -= np.where(has_offset, 0, ahead)
     return micros.to_numpy(float) + shift * (MICROSECONDS // 24)
 
 

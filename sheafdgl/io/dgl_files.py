@@ -121,7 +121,7 @@ def _columns(data: Mapping[str, Tensor]) -> dict[str, Any]:
         if name in _MASKS and values.ndim == 1 and "split" not in data:
             columns.setdefault("split", np.full(len(values), None))[values != 0] = _MASKS[name]
         elif name in _LABELS and values.shape[1:] in ((), (1,)):
-            columns[name] = np.ma.masked_equal(values.ravel(), -1)
+            columns[name] = np.ma.masked_where(values.ravel() == -1, values.ravel())
         elif values.ndim > 1:
             matrix = values.reshape(len(values), int(np.prod(values.shape[1:])))
             columns |= {f"{name}_{k}": column for k, column in enumerate(matrix.T)}

@@ -13,7 +13,7 @@ from sheafdgl.io.table import Table
 Line = tuple[int, list[str]]  # its number, and its cells
 
 TOP = 50  # the rows that are searched for a header
-UNNAMED = re.compile(r"Unnamed: \d+")  # pandas' name for a column without one, and ours
+UNNAMED = re.compile(r"Unnamed: [\d.]+")  # pandas' name for a column without one, and ours
 TOTAL = re.compile(r"(?i)((grand |sub)?totals?|sum|summe|gesamt|average|mean):?")
 
 _USUAL = {

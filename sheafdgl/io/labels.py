@@ -112,22 +112,40 @@ def distinct_values(text: pa.Array, where: str) -> tuple[str, ...]:
 def match_categories(text: pa.Array, categories: Sequence[str] | pa.Array) -> np.ndarray:
     """Return each cell's place among the categories, or −1.
 
-    Failing an exact match, 1, 1.0 and True are alike, and so are East and east, wherever that
-    leaves one category to choose.
+    Failing an exact match, two spellings of a value are alike, and so are True and 1, and East and
+    east, wherever that leaves one category to choose.
     """
 
     def loose(values: pa.Array) -> pa.Array:
-        values = pc.utf8_lower(pc.utf8_normalize(plain_numbers(values), "NFKD"))
+        values = pc.utf8_lower(pc.utf8_normalize(values, "NFKD"))
         values = pc.replace_substring_regex(values, "^true$", "1")
-        return pc.replace_substring_regex(values, "^false$", "0")
+        return one_spelling(pc.replace_substring_regex(values, "^false$", "0"))
 
     known, encoded = pa.array(categories, pa.string()), text.dictionary_encode()
-    keys = loose(known)
-    first = cells.positions(keys, keys)
-    keys = pc.if_else(np.bincount(first, minlength=len(first))[first] == 1, keys, None)
-    exact = cells.positions(encoded.dictionary, known)
-    places = np.where(exact >= 0, exact, cells.positions(loose(encoded.dictionary), keys))
+    places = cells.positions(encoded.dictionary, known)
+    if (places < 0).any():
+        keys = loose(known)
+        first = cells.positions(keys, keys)
+        keys = pc.if_else(np.bincount(first, minlength=len(first))[first] == 1, keys, None)
+        places = np.where(places >= 0, places, cells.positions(loose(encoded.dictionary), keys))
     return np.append(places, -1)[encoded.indices.fill_null(-1).to_numpy()]
+
+
+def one_spelling(text: pa.Array) -> pa.Array:
+    """Return keys that are equal where programs write one number or moment in different ways.
+
+    Such are 2 and 2.00, 100000 and 1e+05, a float32 in few digits and in many, and a day with and
+    without its midnight. 007 and numbers too long for a float stay as they are.
+    """
+    text = pc.replace_substring_regex(text, r"^(-?\d+),00?$", r"\1")
+    text = pc.replace_substring_regex(text, r"^(\d{4}-\d\d-\d\d)[Tt]", r"\1 ")
+    text = pc.replace_substring_regex(text, r"^(\d{4}-\d\d-\d\d) 00:00:00(\+00:00|[Zz])?$", r"\1")
+    is_number = pc.match_substring_regex(text, r"^-?(0|[1-9]\d{0,14})(\.\d+)?([Ee][-+]\d\d)?$")
+    double = pc.if_else(is_number, text, None).cast(pa.float64())
+    single = double.cast(pa.float32(), safe=False)
+    is_single = pc.and_(pc.equal(single, double), pc.less(pc.abs(double), 2**24))
+    numbers = pc.if_else(is_single, single.cast(pa.string()), double.cast(pa.string()))
+    return pc.coalesce(numbers, text)
 
 
 def report_lookalikes(distinct: pa.Array, what: str, source: str) -> None:

@@ -113,6 +113,10 @@ def seconds(values: pa.Array, clock: Clock) -> tuple[np.ndarray, np.ndarray]:
         (r"(hr|min|sec)s", r"\1"),
         (r"weeks?|w", "W"),
         (r"d\b", "D"),
+        (r"P(\d+[WD])?T?", r"\1"),  # pandas refuses PT100M
+        ("H", "h"),
+        ("M", "m"),
+        ("S", "s"),
     ):
         text = pc.replace_substring_regex(text, pattern, replacement)
     seconds = pd.to_timedelta(text.to_pandas(), errors="coerce").dt.total_seconds().to_numpy()

@@ -1,6 +1,7 @@
 """A DataFrame, or a CSV, Parquet or workbook file, as a `Table`."""
 
 import json
+import re
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -21,15 +22,27 @@ from sheafdgl.io.table import Table
 
 Source: TypeAlias = str | PathLike[str] | pd.DataFrame
 
+_INDEX_LEVEL = re.compile(r"^__index_level_(\d+)__$")  # in Parquet, an index without a name
+
 
 def as_frame(source: Any) -> Any:
     """Convert a polars or Arrow table to pandas, and return anything else as it is."""
     is_table = hasattr(source, "__arrow_c_stream__") and hasattr(source, "columns")
     if not is_table or isinstance(source, pd.DataFrame):
         return source
-    if hasattr(source, "to_arrow"):  # polars' stream has string views, which pandas cannot take
-        source = source.to_arrow()
-    return pa.table(source).to_pandas(integer_object_nulls=True)
+    try:
+        table = source.to_arrow() if hasattr(source, "to_arrow") else pa.table(source)
+        return _with_usual_types(table).to_pandas(integer_object_nulls=True)
+    except pa.ArrowException as error:
+        raise DataError(f"Cannot convert the table: {error}. Cast that column to text.") from None
+
+
+def _with_usual_types(table: pa.Table) -> pa.Table:
+    """Convert the columns that pandas cannot work on, such as UUIDs and string views."""
+    for k, field in enumerate(table.schema):
+        if isinstance(field.type, pa.BaseExtensionType) or "_view" in str(field.type):
+            table = table.set_column(k, field.name, cells.as_array(table[k].to_pylist()))
+    return table
 
 
 def open_table(
@@ -69,13 +82,21 @@ def _read_parquet(content: bytes, source: str) -> pd.DataFrame:
     from pyarrow import parquet
 
     try:
-        parsed = parquet.ParquetFile(pa.BufferReader(content)).read(use_threads=False)
+        file = parquet.ParquetFile(pa.BufferReader(content), coerce_int96_timestamp_unit="us")
+        parsed = file.read(use_threads=False)
         parsed.validate(full=True)
-        frame = parsed.replace_schema_metadata().to_pandas(types_mapper=pd.ArrowDtype)
-    except (pa.ArrowException, OSError, UnicodeError) as error:
+        indexes = (parsed.schema.pandas_metadata or {}).get("index_columns", [])
+        parsed = _with_usual_types(parsed.replace_schema_metadata())
+        frame = parsed.to_pandas(types_mapper=pd.ArrowDtype)
+        for index in indexes:  # pandas stores a range in the metadata alone
+            if isinstance(index, dict) and index["name"] not in (None, *frame.columns):
+                values = range(index["start"], index["stop"], index["step"])
+                if len(values) == len(frame):  # or else the file was cut from a longer one
+                    frame.insert(0, index["name"], values)
+    except (pa.ArrowException, OSError, ValueError) as error:
         raise DataError(f"{source} is not a readable Parquet file: {error}") from None
     frame.index += 1
-    return frame.rename(columns={"__index_level_0__": "Unnamed: 0"})
+    return frame.rename(columns=lambda name: _INDEX_LEVEL.sub(r"Unnamed: \1", str(name)))
 
 
 def _from_frame(frame: pd.DataFrame, source: str, expected: Expected) -> Table:

@@ -16,7 +16,7 @@ from sheafdgl.hypergraph import AnyHypergraph, Hypergraph
 from sheafdgl.hypergraph.dgl_interop import is_heterograph
 from sheafdgl.io import cells, formats, headers, memberships
 from sheafdgl.io.joining import join
-from sheafdgl.io.labels import report_lookalikes
+from sheafdgl.io.labels import one_spelling, report_lookalikes
 from sheafdgl.io.opening import Source, as_frame, open_table
 from sheafdgl.io.options import ReadOptions
 from sheafdgl.io.table import Table
@@ -118,10 +118,10 @@ def read_table(
 
 def apply_cell_options(table: Table, options: ReadOptions, spared: Collection[str] = ()) -> Table:
     """Return the table with `blank`, `categorical` and `decimal` applied."""
-    arrays = dict(table.arrays)
+    arrays, blanks = dict(table.arrays), one_spelling(pa.array(options.blank, pa.string()))
     for name in arrays:
         if options.blank and name not in spared:
-            is_blank = cells.mask(pc.is_in(table.text(name), pa.array(options.blank)))
+            is_blank = cells.mask(pc.is_in(one_spelling(table.text(name)), blanks))
             arrays[name] = arrays[name].take(pa.array(np.arange(len(table)), mask=is_blank))
     categorical = table.categorical | {table.find(c) for c in options.categorical if c in table}
     decimal = options.decimal or table.decimal

@@ -103,7 +103,8 @@ class Sheet:
                 if any(cells.row_text(row[width:])):
                     raise DataError(
                         f"{self.source}, row {number} has {len(row)} cells, but the header has "
-                        f"{width}. Put quotes around any cell that holds the delimiter."
+                        f"{width}. Put quotes around any cell that holds the delimiter. If the "
+                        "first column holds row names, as from R, give it a header."
                     )
                 if not row:
                     continue

@@ -81,6 +81,8 @@ class Table:
                 arrays.append((name, array))
             elif vectors := cells.spread_vectors(name, array):
                 arrays += vectors.items()
+            elif array.null_count == len(array):
+                arrays.append((name, pa.nulls(len(array), pa.string())))
             else:
                 nested.append(name)
         if nested:
@@ -247,6 +249,8 @@ class NumberFormat(cells.Stored):
     def parse(self, table: Table, column: str) -> tuple[np.ndarray, np.ndarray]:
         """Return the column as float64, and a mask of the cells that do not fit the format."""
         values = table.arrays[table.find(column)]
+        if pa.types.is_float32(values.type):  # take its 0.1 for the 0.1 that its CSV would have
+            values = values.cast(pa.string()).cast(pa.float64())
         if self.duration:
             return numerals.seconds(values, self.duration)
         mark = table.decimal or self.decimal or "."

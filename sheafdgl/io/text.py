@@ -11,6 +11,7 @@ from sheafdgl.errors import ConfigError, DataError, warn
 
 _MARKED = ("utf-8-sig", "utf-16", "utf-32")  # these start with a mark, which outranks the user's
 _DETECTED = (*_MARKED, "ascii", "utf-8", "utf-16-le", "utf-16-be", "windows-1252")
+_PACKED = re.compile(rb"ARROW1\0|BZh\d1AY&SY|\xfd7zXZ|\x28\xb5\x2f\xfd")  # and bzip2, xz and zstd
 _FENCE = re.compile(r"\A\s*```\w* *(?=\n)|(?<=\n)```\s*\Z")  # around text from Markdown
 
 
@@ -46,6 +47,11 @@ def decode(content: bytes, source: str, encoding: str | None) -> str:
     found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_DETECTED)
     detected = (found["encoding"] or "windows-1252").lower()
     chosen = detected if detected in _MARKED else encoding or detected
+    if _PACKED.match(content):
+        raise DataError(
+            f"{source} is a Feather file, or packed other than by gzip. Unpack it, or save it as "
+            "CSV or Parquet."
+        )
     try:
         text = content.decode(chosen)
     except LookupError:

@@ -44,7 +44,8 @@ def read(
         raise
     except BaseException as error:  # a panic in calamine's Rust is no Exception
         raise DataError(
-            f"{source} is not a readable workbook ({error}). Save it as .xlsx or CSV."
+            f"{source} is not a readable workbook ({error}). Save it as .xlsx or CSV, or if it is "
+            "a zip archive, unpack it."
         ) from error
     return source, values
 

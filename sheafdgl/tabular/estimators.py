@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
@@ -18,7 +19,7 @@ from sklearn.utils.validation import (
 )
 
 from sheafdgl.data.labels import Objective
-from sheafdgl.errors import ConfigError, SheafWarning
+from sheafdgl.errors import ConfigError, DataError, SheafWarning
 from sheafdgl.io.opening import as_frame
 from sheafdgl.tabular.fit import fit
 from sheafdgl.tabular.model import load_model
@@ -190,8 +191,13 @@ class SheafRegressor(RegressorMixin, _Estimator):
     _objective = "regression"
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Fit a model. A row whose label is NaN is still a member of its groups."""
-        return self._fit(self._frame(X, reset=True), column_or_1d(y, dtype=float, warn=True))
+        """Fit a model. A row whose label is NaN is still a member. Durations are seconds."""
+        frame, labels = self._frame(X, reset=True), column_or_1d(y, warn=True)
+        if infer_dtype(labels).startswith("timedelta"):
+            labels = pd.to_timedelta(labels).total_seconds()
+        elif infer_dtype(labels).startswith("date"):
+            raise DataError("The labels are dates. Subtract a date from them to get durations.")
+        return self._fit(frame, column_or_1d(labels, dtype=float))
 
     def predict(self, X: Any) -> np.ndarray:
         return self._predict(X).prediction.to_numpy()

@@ -16,6 +16,12 @@ from sheafdgl.io.labels import match_categories
 from sheafdgl.io.lists import ListFormat
 
 _ID_HEADER = re.compile(r"(?i:(.*[\W_])?id|node|vertex)|.*[a-z]I[Dd]")
+# Other ids and row numbers, which do not name the rows in predictions, but are no features either.
+_LIKE_ID = re.compile(
+    r"(?i:.*id|(.*[\W_])?id[\W_].*|node|vertex|index|level_\d|row[\W_]?(num|number|no)?|\.\.\.1)"
+    r"|[Ii]d[A-Z][a-z].*"
+)
+_ENDS_LIKE_ID = re.compile(r"(?i).*(paid|acid|lipid)|(.*[\W_])?(aid|bid|mid|fluid|liquid|solid)")
 
 
 def flat_tables(
@@ -70,7 +76,7 @@ def flat_tables(
 def find_id_column(table: io.Table, taken: Collection[str]) -> str | None:
     """The first column of ids that has no blank, and repeats one only where a whole row repeats."""
     named = table.without(filter(headers.UNNAMED.fullmatch, table.columns))
-    for column in table.without(taken).columns:
+    for column in filter(_ID_HEADER.fullmatch, table.without(taken).columns):
         if holds_ids(table, column) and not (ids := table.text(column)).null_count:
             first = cells.positions(ids, ids)
             again = np.flatnonzero(first != np.arange(len(first)))
@@ -81,11 +87,14 @@ def find_id_column(table: io.Table, taken: Collection[str]) -> str | None:
 
 
 def holds_ids(table: io.Table, column: str) -> bool:
-    """Whether it is called id, or is called like an id and its cells are nearly all different."""
-    if not _ID_HEADER.fullmatch(column):
+    """Whether it is called id, or named like an id or a row number and seldom repeats a cell."""
+    if column.casefold() == "id":
+        return True
+    if not _LIKE_ID.fullmatch(column) or _ENDS_LIKE_ID.fullmatch(column):
         return False
     text = table.text(column).drop_null()
-    return column.casefold() == "id" or len(text.unique()) > 0.9 * len(text)
+    fractions = pc.match_substring_regex(text, r"^-?\d*[.,]\d*[1-9]0*$").true_count
+    return len(text.unique()) > 0.9 * len(text) and 2 * fractions < len(text)
 
 
 def _as_fitted(values: pa.Array, known: pa.Array, prefix: str) -> pa.Array:

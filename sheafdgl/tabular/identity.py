@@ -14,20 +14,28 @@ from sheafdgl.tabular.rows import Rows, places_among
 NEARLY_ALL = 0.99
 
 
-def match_rows(fitted: Rows, new: Rows, has_ids: bool) -> np.ndarray | None:
+def match_rows(
+    fitted: Rows, new: Rows, has_ids: bool, counts_copies: bool = False
+) -> np.ndarray | None:
     """The fitted row that each row of a flat table is, or −1, or None if that cannot be told.
 
     Without ids or times the cells decide, if they tell the fitted rows apart. Otherwise rows are
-    known only in a table that starts with all the fitted ones, in their order.
+    known only in a table that has most of the fitted ones in their places, and no others there.
+    With times or `counts_copies`, the second of two equal rows is not the first.
     """
     if has_ids and (places_among(new.node_ids, fitted.node_ids) < 0).all():
         return np.full(new.graph.num_nodes, -1)
-    old, now = (_hash_rows(rows, has_ids) for rows in (fitted, new))
-    if has_ids or new.times is not None or len(pd.unique(old)) >= NEARLY_ALL * len(old):
-        return cells.positions(pa.array(now), pa.array(old)).astype(np.int64)
-    if np.array_equal(now[: len(old)], old) and new.node_ids[: len(old)].equals(fitted.node_ids):
-        return np.append(np.arange(len(old)), np.full(len(now) - len(old), -1))
-    return None
+    old, now = _hash_rows(fitted), _hash_rows(new)
+    if has_ids:
+        old, now = old + _hash_ids(fitted.node_ids), now + _hash_ids(new.node_ids)
+    elif new.times is None and len(pd.unique(old)) < NEARLY_ALL * len(old):
+        places = places_among(new.node_ids, fitted.node_ids)
+        is_placed = places >= 0
+        is_same = np.array_equal(now[is_placed], old[places[is_placed]])
+        return places if is_same and 2 * is_placed.sum() > len(old) else None
+    elif new.times is not None or counts_copies:
+        old, now = _with_copy_numbers(old), _with_copy_numbers(now)
+    return cells.positions(pa.array(now), pa.array(old))
 
 
 def match_nodes(fitted: Rows, new: Rows) -> np.ndarray:
@@ -68,17 +76,16 @@ def _hash_ids(ids: pa.Array) -> np.ndarray:
     return pd.util.hash_array(ids.to_numpy(zero_copy_only=False), categorize=False)
 
 
-def _hash_rows(rows: Rows, has_ids: bool) -> np.ndarray:
+def _hash_rows(rows: Rows) -> np.ndarray:
     graph = rows.graph
     groups = _hash_ids(rows.hyperedge_ids)[graph.hyperedge.numpy()]
     if graph.role is not None:
         groups += graph.role.numpy().view(np.uint64)
-    hashes = _hash_cells(rows) + _hash_by_row(graph.node.numpy(), groups, graph.num_nodes)
-    if has_ids:
-        return hashes + _hash_ids(rows.node_ids)
-    if rows.times is not None:  # two rows that are alike at one time are a first and a second
-        return hashes + pd.Series(hashes).groupby(hashes).cumcount().to_numpy(np.uint64)
-    return hashes
+    return _hash_cells(rows) + _hash_by_row(graph.node.numpy(), groups, graph.num_nodes)
+
+
+def _with_copy_numbers(hashes: np.ndarray) -> np.ndarray:
+    return hashes + pd.Series(hashes).groupby(hashes).cumcount().to_numpy(np.uint64)
 
 
 def _hash_cells(rows: Rows) -> np.ndarray:

@@ -65,6 +65,9 @@ class FitOptions:
     debug: bool
 
     def __post_init__(self) -> None:
+        for name in ("label", "hypergraph", "time"):
+            if (column := getattr(self, name)) is not None:  # a DataFrame's may be called 0
+                object.__setattr__(self, name, str(column))
         for key, value in self.settings.items():
             reason = _UNUSED.get(key)
             if self.model in FLOORS and key not in ("seed", "split", "task"):

@@ -105,7 +105,8 @@ class Predictor:
         if fitted is None or not self.schema.groups:
             raise ConfigError("update is for a model of one table, with a label on each row.")
         new = replace(Rows.encode(given, self.schema, None, 0), targets=targets)
-        if (places := identity.match_rows(fitted, new, given.has_ids)) is None:
+        places = identity.match_rows(fitted, new, given.has_ids, counts_copies=True)
+        if places is None:
             raise DataError(
                 "The rows need ids, or the model could not tell a new one from one that it has. "
                 "Name their column with `id_column=`."

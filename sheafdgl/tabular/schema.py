@@ -120,8 +120,10 @@ class Schema(Strict):
 
     def read(self, sources: Sources, label: str | None, known: pa.Array | None) -> Arranged:
         """Read new tables. `known` holds the hyperedge ids of the fit, if the model keeps them."""
-        sources = replace(sources, options=self._with_stored(sources.options))
-        options, id_column = sources.options, None
+        options, id_column = self._with_stored(sources.options), None
+        if label is None:  # every row gets its prediction, but a total is no label
+            options = replace(options, keep_totals=True)
+        sources = replace(sources, options=options)
         if self.groups:
             table, names = sources.read_flat([*self.groups, *filter(None, [label])])
             id_column, groups = options.id_column, self.groups
@@ -181,7 +183,7 @@ class Schema(Strict):
             "role": options.role or self.role,
             "blank": (*self.blank, *options.blank),
         }
-        return replace(options, keep_totals=True, **stored)
+        return replace(options, **stored)
 
 
 def _sorting(ids: Sequence[str]) -> np.ndarray:

@@ -152,7 +152,7 @@ class Classes(Target):
     """
 
     objective = "classification"
-    cell_type: Literal["object", "int64", "float64", "bool"] = "object"
+    cell_type: Literal["object", "int64", "uint64", "float64", "bool"] = "object"
     positive: Literal[0, 1] = 1
 
     @classmethod
@@ -160,8 +160,13 @@ class Classes(Target):
         labels, names = io.read_labels(table, column, for_training=True)
         kind = table.arrays[column].type
         kind = kind.value_type if pa.types.is_dictionary(kind) else kind
-        types = pa.types.is_integer(kind), pa.types.is_floating(kind), pa.types.is_boolean(kind)
-        cell_type: Any = np.select(types, ["int64", "float64", "bool"], "object").item()
+        cell_type: Any = "object"
+        if pa.types.is_integer(kind):
+            cell_type = "uint64" if pa.types.is_uint64(kind) else "int64"
+        elif pa.types.is_floating(kind):
+            cell_type = "float64"
+        elif pa.types.is_boolean(kind):
+            cell_type = "bool"
         is_first_rare = len(names) == 2 and labels[labels >= 0].double().mean() >= IMBALANCED
         return cls(
             column=column, names=names, cell_type=cell_type, positive=0 if is_first_rare else 1

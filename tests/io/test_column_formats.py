@@ -222,3 +222,33 @@ def test_durations_are_seconds(cells):
     assert numbers(cells, [dt.timedelta(hours=-1), "2 min"]) == [-3600, 120]
     with pytest.raises(sd.DataError, match="row 2, column 'x': '5' is not a duration"):
         numbers(cells, ["5"])
+
+
+def test_a_zone_beside_its_offset_counts_once():
+    written = ["2019-08-22 10:00 EDT-0400", "2019-08-22 10:00 EDT", "2019-08-22 16:00 GMT+02:00"]
+    assert times(written).tolist() == pytest.approx(days("2019-08-22T14") * 3, abs=1e-6)
+
+
+def test_days_that_may_start_with_their_year_are_reported():
+    with pytest.warns(sd.SheafWarning, match="cannot be told apart"):
+        times([f"19-08-{day:02}" for day in range(1, 21)])
+
+
+@pytest.mark.filterwarnings("ignore:.*encoded")
+@pytest.mark.parametrize(
+    ("cells", "kind"),
+    [
+        (["2019-08", "2019-12", "2020-01"], "date"),
+        (["Aug 2019", "December 2019", "Jan-2020"], "date"),
+        (["2010-11", "2011-12", "2012-13"], "categorical"),
+    ],
+)
+def test_months_are_dates_and_seasons_are_not(cells, kind):
+    encoding = sd.io.Encoding.learn(table(cells))
+    assert encoding.columns[0].kind == kind
+    assert len(encoding.apply(table(cells)).unique(dim=0)) == 3
+
+
+def test_iso_durations_may_have_any_number_of_digits():
+    written = ["PT100M", "P1DT2H0.5S", "PT3600S", "P2W", "-P1DT1H", "500ms"]
+    assert numbers(written, written) == [6000, 93600.5, 3600, 1209600, -90000, 0.5]

@@ -81,3 +81,15 @@ def test_a_repeated_row_is_predicted_each_time():
 )
 def test_the_checks_of_scikit_learn(estimator, check):
     check(estimator)
+
+
+def test_the_first_column_of_an_array_may_be_the_time():
+    table = np.column_stack([OLD.index, OLD.club])
+    model = sd.SheafClassifier(groups=[1], time=0, model="logistic").fit(table, OLD.side)
+    assert model.report_.scheme == "time"
+
+
+def test_durations_are_predicted_in_seconds():
+    waits = pd.to_timedelta(OLD.pay, "s").mask(OLD.index < 3)
+    model = sd.SheafRegressor(groups=["club"], model="linear").fit(OLD[["club"]], waits)
+    assert model.predict(NEW[["club"]]) == pytest.approx(NEW.pay.to_numpy(), rel=0.1)

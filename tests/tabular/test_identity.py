@@ -97,3 +97,39 @@ def test_groups_are_matched_as_categories_are():
     model = fit(old.assign(desk=old.desk.astype(str).where(old.index % 9 > 0, "NULL")))
     assert model.predict(new.assign(club=new.club.str.upper())).equals(model.predict(new))
     assert model.predict(new.assign(desk="NULL")).equals(model.predict(new.assign(desk=None)))
+
+
+@pytest.mark.filterwarnings("ignore:.*(left out|without a header)")
+@pytest.mark.parametrize(
+    ("name", "is_feature"),
+    [
+        *((name, False) for name in ("CUSTOMERID", "customerid", "id_user", "id.x", "IdUser")),
+        *((name, False) for name in ("index", "row_number", "Unnamed: 0.1", "jobid")),
+        *((name, True) for name in ("paid", "AmountPaid", "bid", "idle", "width")),
+    ],
+)
+def test_ids_and_row_numbers_are_told_from_amounts_by_their_names(name, is_feature):
+    table = pd.DataFrame({name: range(600), "club": np.arange(600) % 7, "y": np.arange(600) // 300})
+    model = sd.fit(table.assign(x=np.sin(table.index)), groups="club", label="y", model="logistic")
+    assert (model.report.model.auroc > 0.9) == is_feature
+
+
+def test_fractions_are_no_ids():
+    table = OLD.rename(columns={"x": "index"})
+    assert np.allclose(
+        fit(table).predict(NEW.assign(index=NEW.x)).p_left, fit().predict(NEW).p_left
+    )
+
+
+def test_without_ids_update_keeps_each_copy_of_a_row_with_its_own_label():
+    model = fit(OLD.drop(columns="id"))
+    copies = NEW.drop(columns="id").iloc[[0, 0]].assign(side=["left", "right"])
+    assert [model.update(copies), model.update(copies)] == [True, False]
+
+
+def test_rows_that_repeat_are_known_in_most_of_their_table():
+    table = OLD[["club", "side"]]
+    model = fit(table, groups="club")
+    assert np.allclose(model.predict(table[:399]).p_left, model.predict(table).p_left[:399])
+    with pytest.warns(sd.SheafWarning, match="learnt from 399 of these 399"):
+        model.evaluate(table[:399])

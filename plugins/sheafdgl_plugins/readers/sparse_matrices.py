@@ -108,6 +108,8 @@ def _spaced(text: str) -> str:
 def _from_sparse(load: Callable[[], Any], path: Path, transpose: bool, first: int) -> sd.io.Tables:
     try:
         matrix = load()
+        if matrix.ndim != 2:
+            raise ValueError(f"its shape is {matrix.shape}")
         matrix.eliminate_zeros()
         matrix = matrix.T if transpose else matrix
         places = matrix.row, matrix.col

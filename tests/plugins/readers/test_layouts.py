@@ -258,6 +258,12 @@ def test_scipys_files(layout):
     check(sd.io.read("g.npz", transpose=True), "01234", "012")
 
 
+def test_a_sparse_vector_is_no_matrix():
+    np.savez("g.npz", format="coo", shape=[3], data=[1.0], coords=[[1]], _is_array=True)
+    with pytest.raises(sd.DataError, match="not a readable sparse matrix"):
+        sd.io.read("g.npz")
+
+
 @pytest.mark.parametrize(
     "files",
     [

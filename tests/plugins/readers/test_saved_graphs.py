@@ -31,6 +31,14 @@ def test_dgls_usual_data_become_attributes():
     assert tables.nodes.text("split").to_pylist() == ["train", None, "test"]
 
 
+@pytest.mark.parametrize(("dtype", "cells"), [(torch.uint8, "101"), (torch.bool, "tft")])
+def test_a_label_may_be_of_a_type_that_has_no_minus_one(dtype, cells):
+    graph = heterograph()
+    graph.nodes["node"].data["label"] = torch.tensor([1, 0, 1], dtype=dtype)
+    dgl.save_graphs("g.bin", [graph])
+    assert [cell[0] for cell in sd.io.read("g.bin").nodes.text("label").to_pylist()] == list(cells)
+
+
 def test_dgl_loads_what_we_write():
     nodes = pd.DataFrame({"x_0": [1, None], "x_1": [3, 4], "label": [1, 0], "kind": ["a", "b"]})
     tables = sd.io.read(sd.Hypergraph.from_hyperedges([[0, 1]], weights=[2]), nodes)

@@ -1,0 +1,139 @@
+"""One table gives the same answers, whichever program wrote it and in whichever types."""
+
+import bz2
+import datetime as dt
+import lzma
+import uuid
+from decimal import Decimal
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from pyarrow import parquet
+
+import sheafdgl as sd
+from tests.tabular.clubs import NEW, OLD, fit, quiet
+
+pytestmark = [quiet, pytest.mark.filterwarnings("ignore:.*imputed")]
+
+
+def chances(model, table):
+    return model.predict(table).p_left.to_numpy()
+
+
+@pytest.mark.parametrize(
+    ("typed", "written"),
+    [
+        (np.float32([0.1, 0.2, 0.3, 1.1]), ["0.1", "0.2", "0.3", "1.1"]),
+        (
+            pd.date_range("2020-01-01", periods=4, freq="12h"),
+            [f"2020-01-0{day}T{hour}:00:00" for day in "12" for hour in ("00", "12")],
+        ),
+        ([Decimal(x) for x in ("1.5", "2", "4.25", "30")], ["1.50", "2.00", "4.25", "30.00"]),
+        ([100_000, 123_456, 200_000, 7], ["1e+05", "123456", "2e+05", "7"]),
+    ],
+)
+def test_a_group_is_the_same_in_each_spelling_of_its_value(typed, written):
+    def with_clubs(table, names):
+        return table.assign(club=pd.Series(names).take(table.club % 4).to_numpy())
+
+    model, new = fit(with_clubs(OLD, typed)), with_clubs(NEW, typed)
+    assert model.predict(new).prediction.tolist() == NEW.side.tolist()
+    with_clubs(NEW, written).to_csv("new.csv", index=False)
+    assert np.allclose(chances(model, "new.csv"), chances(model, new))
+    assert np.allclose(
+        [chances(model, new[k : k + 1])[0] for k in range(6)], chances(model, new)[:6]
+    )
+
+
+def test_codes_that_only_look_like_one_number_stay_apart():
+    names = ["007", "7", "1.1", "1.10", "12E3", "12000", "9007199254740993"]
+    encoding = sd.io.Encoding.model_validate(
+        {"columns": [{"kind": "categorical", "name": "c", "categories": names}]}
+    )
+    table = sd.io.Table.of({"c": [*names, "07", "1.100", "9007199254740992"]}, "t", range(10))
+    with pytest.warns(sd.SheafWarning, match="unseen"):
+        assert np.array_equal(encoding.apply(table), np.eye(10, 7))
+
+
+@pytest.mark.parametrize("cell", ["-1", "-1.0", "-1.00", "-1,0"])
+def test_a_blank_number_is_blank_however_it_is_written(cell):
+    model = fit(OLD.assign(x=OLD.x.round(1).mask(OLD.index < 9, -1)), blank="-1")
+    assert chances(model, NEW[:1].assign(x=cell)) == chances(model, NEW[:1].assign(x=None))
+
+
+def test_float32_rows_are_known_in_their_own_csv():
+    table = OLD.astype({"x": "float32"})
+    table.to_csv("old.csv", index=False)
+    assert not fit(table).update("old.csv")
+
+
+def test_a_total_is_neither_scored_nor_stored():
+    model, clean = fit(label="pay", model="linear"), NEW.astype({"id": str})
+    total = pd.DataFrame({"id": ["Total"], "pay": NEW.pay.sum()})
+    pd.concat([clean, total]).to_csv("new.csv", index=False)
+    with pytest.warns(sd.SheafWarning, match="skipped 'Total'"):
+        assert model.evaluate("new.csv").model.rmse == pytest.approx(
+            model.evaluate(clean).model.rmse
+        )
+    model.update(clean)
+    with pytest.warns(sd.SheafWarning, match="skipped 'Total'"):
+        assert not model.update("new.csv")
+
+
+def test_parquet_keeps_a_named_index_and_hides_an_unnamed_one():
+    model = fit()
+    NEW.drop(columns="id").set_axis(pd.RangeIndex(7, 67, name="id")).to_parquet("new.parquet")
+    assert model.predict("new.parquet").node.astype(int).tolist() == list(range(7, 67))
+    OLD.set_axis(pd.MultiIndex.from_arrays([OLD.side.values, OLD.index])).to_parquet("old.parquet")
+    with pytest.warns(sd.SheafWarning, match="without a header"):
+        again = fit("old.parquet", ignore=["pay", "tags"])
+    assert np.allclose(chances(again, NEW), chances(model, NEW))
+
+
+def test_a_far_date_survives_the_timestamps_of_spark():
+    ends = [dt.datetime(9999, 12, 31), dt.datetime(2020, 1, 1)]
+    table = pa.table({"node": ["a", "b"], "group": ["g", "g"], "end": pa.array(ends)})
+    parquet.write_table(
+        table, "m.parquet", use_deprecated_int96_timestamps=True, store_schema=False
+    )
+    assert sd.io.read("m.parquet").incidences.text("end").to_pylist() == [
+        "9999-12-31",
+        "2020-01-01",
+    ]
+
+
+@pytest.mark.skipif(not hasattr(pa, "json_"), reason="This Arrow has no such types.")
+@pytest.mark.parametrize("kind", ["uuid", "string_view", "json_"])
+def test_arrows_newer_types_are_text(kind):
+    ids = [uuid.UUID(int=club) for club in OLD.club]
+    values = [each.bytes if kind == "uuid" else str(each) for each in ids]
+    table = pa.Table.from_pandas(OLD.drop(columns="club"), preserve_index=False)
+    table = table.append_column("club", pa.array(values, getattr(pa, kind)()))
+    parquet.write_table(table, "old.parquet")
+    model = fit(OLD.assign(club=list(map(str, ids))))
+    assert not model.update("old.parquet")
+    assert not model.update(table)
+
+
+def test_a_batch_whose_lists_are_all_null_has_no_groups():
+    model = fit(OLD.assign(desk=[[desk] for desk in OLD.desk]))
+    table = pa.Table.from_pandas(NEW.drop(columns="desk"), preserve_index=False)
+    parquet.write_table(
+        table.append_column("desk", pa.nulls(60, pa.list_(pa.int64()))), "n.parquet"
+    )
+    assert np.allclose(chances(model, "n.parquet"), chances(model, NEW.assign(desk=None)))
+
+
+def test_classes_may_be_as_large_as_uint64_holds():
+    table = OLD.assign(side=np.where(OLD.club % 2, 2**63 + 1, 2**63).astype("uint64"))
+    assert set(fit(table).predict(NEW).prediction) == {2**63, 2**63 + 1}
+
+
+@pytest.mark.parametrize("pack", [bz2.compress, lzma.compress])
+def test_other_packing_than_gzip_is_named(pack):
+    Path("old.csv").write_bytes(pack(OLD.to_csv(index=False).encode()))
+    with pytest.raises(sd.DataError, match="Unpack it"):
+        fit("old.csv", ignore=[])
