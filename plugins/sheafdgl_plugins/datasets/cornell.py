@@ -11,7 +11,7 @@ from pydantic import NonNegativeFloat, PositiveInt
 
 import sheafdgl as sd
 from sheafdgl_plugins.datasets.features import noisy_classes
-from sheafdgl_plugins.datasets.sources import fetch
+from sheafdgl_plugins.datasets.sources import published
 
 
 def senate(
@@ -43,11 +43,12 @@ def walmart(
 
 
 def _load(name: str, seed: int, data_dir: Path | None, width: int, noise: float) -> sd.Dataset:
-    members = _numbers(fetch(name, "hyperedges", data_dir))
-    labels = np.array([n for line in _numbers(fetch(name, "node-labels", data_dir)) for n in line])
-    names = fetch(name, "label-names", data_dir).read_text(encoding="utf-8-sig").splitlines()
+    with published(name, data_dir) as (hyperedges, label_names, node_labels):
+        labels = np.array([n for line in _numbers(node_labels) for n in line])
+        graph = sd.Hypergraph.from_hyperedges(_numbers(hyperedges), num_nodes=len(labels))
+        names = label_names.read_text(encoding="utf-8-sig").splitlines()
     return sd.Dataset(
-        sd.Hypergraph.from_hyperedges(members, num_nodes=len(labels)),
+        graph,
         noisy_classes(labels, width, noise, np.random.default_rng(seed)),
         labels,
         # Congress numbers its names, as in "1 democrat".
@@ -62,8 +63,5 @@ def _numbers(path: Path) -> list[list[int]]:
         try:
             lines.append([int(word) - 1 for word in line.split(b",")])
         except ValueError:
-            raise sd.DataError(
-                f"{path}, line {number} is not whole numbers separated by commas. Remove the file, "
-                "and the published one will be downloaded."
-            ) from None
+            raise ValueError(f"{path.name}, line {number} is not numbers and commas") from None
     return lines

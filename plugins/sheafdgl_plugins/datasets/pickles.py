@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_matrix
 
-import sheafdgl as sd
-
 # NumPy's own rebuilders, which have moved between versions.
 _reconstruct, _scalar = np.zeros(0).__reduce__()[0], np.int64(0).__reduce__()[0]
 
@@ -39,6 +37,4 @@ def read_pickle(path: Path) -> Any:
     try:
         return _Restricted(io.BytesIO(path.read_bytes()), encoding="latin1").load()
     except Exception as error:  # a damaged pickle can raise anything
-        raise sd.DataError(
-            f"{path} was refused: {error}. Remove it, and the published file will be downloaded."
-        ) from error
+        raise ValueError(f"{path.name} was refused: {error}") from error
