@@ -13,7 +13,7 @@ from pydantic import (
     ValidationError,
 )
 
-from sheafdgl.errors import ConfigError
+from sheafdgl.errors import ConfigError, check_known
 from sheafdgl.sheaves import Normalization
 
 Rate = Annotated[float, Field(ge=0, lt=1)]
@@ -28,6 +28,8 @@ class Strict(BaseModel):
 
     @classmethod
     def parse(cls, values: Mapping[str, Any], where: str) -> Self:
+        for key in values:
+            check_known(key, cls.model_fields, f"{where}: the key")
         try:
             return cls.model_validate(dict(values))
         except ValidationError as error:

@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import Field
 
 from sheafdgl import limits
-from sheafdgl.errors import ConfigError, DataError, check_known
+from sheafdgl.errors import ConfigError, DataError
 from sheafdgl.formats import Format
 from sheafdgl.settings import Strict
 
@@ -83,6 +83,4 @@ def _read(path: Path) -> RegistryFile:
     except RecursionError:
         raise ConfigError(f"{path} nests too deeply to read ({limits.NESTING.variable}).") from None
     limits.check_nesting(document, str(path))
-    for key in document:
-        check_known(key, RegistryFile.model_fields, f"{path}: the key")
     return RegistryFile.parse(document, str(path))

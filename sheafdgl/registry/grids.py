@@ -1,11 +1,13 @@
 """The axes of a `grid` or of a search space, and the names of their values."""
 
+import itertools
 import math
-from collections.abc import Mapping, Set
+from collections.abc import Iterator, Mapping, Set
 from typing import Any, Self
 
 from pydantic import PositiveFloat, PositiveInt, model_validator
 
+from sheafdgl import limits
 from sheafdgl.errors import ConfigError
 from sheafdgl.settings import Strict
 
@@ -43,6 +45,12 @@ def read_axes(table: object, where: str, ranges: bool = False, key: str = "") ->
     for name, inner in table.items():
         axes |= read_axes(inner, where, ranges, f"{key}.{name}" if key else name)
     return axes
+
+
+def points(axes: Mapping[str, list[Any]], where: str) -> Iterator[dict[str, Any]]:
+    """Return every combination of the axes' values, unless there are too many to run."""
+    limits.RUNS.check(math.prod(map(len, axes.values())), where)
+    return (dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values()))
 
 
 def labels(point: Mapping[str, Any]) -> tuple[str, ...]:

@@ -1,7 +1,5 @@
 """`registry.toml`: defaults, models, experiments and search spaces."""
 
-import itertools
-import math
 import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
@@ -123,10 +121,8 @@ class Registry:
         own = {key: value for key, value in entry.settings.items() if key not in _STRUCTURE}
         where = f"{entry.origin} grid"
         axes = grids.free_axes(grids.read_axes(entry.settings.get("grid", {}), where), fixed)
-        limits.RUNS.check(math.prod(map(len, axes.values())), where)
         fixed = fixed | grids.fixed_keys(own) | (axes.keys() - {"extends"})
-        for values in itertools.product(*axes.values()):
-            point = dict(zip(axes, values, strict=True))
+        for point in grids.points(axes, where):
             labels = grids.labels(point)
             base = point.pop("extends", entry.settings.get("extends"))
             cell = _checked(Level(point, where, entry.folder), Config.model_fields)
@@ -159,7 +155,7 @@ def _published(entry: Level) -> Published | None:
         return None
     if not isinstance(written, dict):
         raise ConfigError(f"{where} must be a table, like {{ mean = 0.81, std = 0.02 }}.")
-    return Published.parse(_checked(Level(written, where), Published.model_fields).settings, where)
+    return Published.parse(written, where)
 
 
 def _checked(level: Level, known: Collection[str]) -> Level:

@@ -1,16 +1,13 @@
 """`sheafdgl.run`: what the command line does, from Python."""
 
-import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from itertools import product
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from torch import nn
 
-from sheafdgl import limits
 from sheafdgl.data.dataset import Dataset
 from sheafdgl.data.loading import Folder
 from sheafdgl.errors import ConfigError
@@ -108,9 +105,7 @@ def _listed(values: Any) -> Any:
 
 
 def _cells(experiment: Experiment, axes: Mapping[str, list[Any]]) -> Iterator[Experiment]:
-    limits.RUNS.check(math.prod(map(len, axes.values())), "grid")
-    for values in product(*axes.values()):
-        point = dict(zip(axes, values, strict=True))
+    for point in grids.points(axes, "grid"):
         name = experiment.name + ("," if experiment.point else "/") + ",".join(grids.labels(point))
         labels = {**experiment.point, **{key: grids.label(point[key]) for key in point}}
         cell = experiment.with_level(Level(point, "grid"))
