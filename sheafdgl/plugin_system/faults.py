@@ -1,6 +1,5 @@
 """Telling a plugin's author where an exception came from."""
 
-import os
 import site
 import sysconfig
 import traceback
@@ -10,8 +9,8 @@ from pathlib import Path
 
 from sheafdgl.errors import PluginError, describe_exception
 
-_CORE = f"{Path(__file__).parents[1]}{os.sep}"
-_LIBRARIES = (_CORE, *site.getsitepackages(), sysconfig.get_path("stdlib"), "<frozen")
+CORE = Path(__file__).resolve().parents[1]
+_LIBRARIES = CORE, sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()
 
 
 @contextmanager
@@ -28,6 +27,13 @@ def as_plugin_error(what: str) -> Iterator[None]:
 def user_line(error: BaseException) -> str:
     """The last line of the user's own files in the traceback, as " (FILE, line N)", or nothing."""
     for frame in reversed(traceback.extract_tb(error.__traceback__)):
-        if not frame.filename.startswith(_LIBRARIES):
+        if not frame.filename.startswith("<frozen") and not is_library(Path(frame.filename)):
             return f" ({frame.filename}, line {frame.lineno})"
     return ""
+
+
+def is_library(path: Path) -> bool:
+    """Whether a file or folder belongs to sheafdgl, to Python or to an installed package."""
+    path = path.resolve()
+    installed = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
+    return installed or any(path.is_relative_to(Path(folder).resolve()) for folder in _LIBRARIES)

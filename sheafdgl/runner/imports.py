@@ -2,15 +2,13 @@
 
 import ast
 import importlib.util
-import site
-import sysconfig
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-Files = dict[str, Path]  # by the relative path under which Python imports each
+from sheafdgl.plugin_system.faults import is_library
 
-_LIBRARIES = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
+Files = dict[str, Path]  # by the relative path under which Python imports each
 
 
 def files_at(place: Path) -> Files:
@@ -30,7 +28,7 @@ def closure(roots: Files) -> Files:
     while waiting:
         for name in _imported(waiting.pop().read_bytes()) - seen:
             seen.add(name)
-            if not any(map(_is_library, _places(name))):
+            if not any(map(is_library, _places(name))):
                 found = module(name) | found
                 waiting += module(name).values()
     return found
@@ -42,11 +40,6 @@ def _places(name: str) -> list[Path]:
             own = [spec.origin] if spec.origin and spec.has_location else []
             return [Path(place).resolve() for place in spec.submodule_search_locations or own]
     return []
-
-
-def _is_library(path: Path) -> bool:
-    installed = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
-    return installed or any(path.is_relative_to(Path(folder).resolve()) for folder in _LIBRARIES)
 
 
 @cache

@@ -17,13 +17,13 @@ import psutil
 from sheafdgl.errors import warn
 from sheafdgl.plugin_system.catalog import REGISTERED, Catalog, Paths
 from sheafdgl.plugin_system.discovery import installed_entries
+from sheafdgl.plugin_system.faults import CORE
 from sheafdgl.plugin_system.plugin import Plugin
 from sheafdgl.registry.config import PLUGIN_KEYS, Config
 from sheafdgl.runner import imports
 from sheafdgl.runner.results import Source
 from sheafdgl.settings import Choice
 
-CORE = Path(__file__).resolve().parents[1]
 _STARTED = psutil.Process().create_time() + 1  # the system may round it down by up to a second
 _MAKES_PLUGINS = re.compile(rb"(?<!def )\b(create|build_model|load_model)\(")
 
