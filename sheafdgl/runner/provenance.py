@@ -25,7 +25,7 @@ from sheafdgl.runner.results import Source
 from sheafdgl.settings import Choice
 
 _STARTED = psutil.Process().create_time() + 1  # the system may round it down by up to a second
-_MAKES_PLUGINS = re.compile(rb"(?<!def )\b(create|build_model|load_model)\(")
+_MAKES_PLUGINS = re.compile(rb"(?<!def )\b(create|build_model|load_model)\(|\bSheafConv\b")
 
 
 class Snapshot:

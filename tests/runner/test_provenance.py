@@ -121,6 +121,33 @@ def test_a_plugin_that_creates_another_is_run_again_when_that_one_is_edited():
     assert seeds_run() == [0, 0]
 
 
+LAYERED = """
+import sheafdgl as sd
+
+class Layered(sd.nn.SheafConv):
+    uses_sheaf = False
+
+    def __init__(self, dims):
+        super().__init__(dims.hidden, dims.hidden, laplacian="spy")
+
+    def forward(self, x, context):
+        return super().forward(context.graph, x.flatten(1)).view_as(x)
+
+@sd.hookimpl
+def sheafdgl_backbones():
+    return {"layered": Layered}
+"""
+
+
+def test_a_plugin_with_a_sheaf_conv_is_run_again_when_that_layers_plugin_is_edited():
+    write_study()
+    write({"layered.py": LAYERED})
+    for rate in ("0.5", "0.5", "0.9"):
+        write({"spy.py": Path("spy.py").read_text().replace("RATE = 0.5", f"RATE = {rate}")})
+        sd.run("plain", backbone="layered", plugins="layered.py", runs=1, out="results")
+    assert seeds_run() == [0, 0]
+
+
 def test_a_plugin_that_is_not_in_use_changes_no_key():
     write_study()
     write({"outer.py": OUTER})
