@@ -1,6 +1,5 @@
 """`sheafdgl.report`, which the command of that name calls."""
 
-import pkgutil
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
@@ -9,16 +8,13 @@ from pathlib import Path
 from sheafdgl import atomic
 from sheafdgl.errors import ConfigError, check_known
 from sheafdgl.reports.comparison import Comparison
+from sheafdgl.reports.latex import latex
+from sheafdgl.reports.page import page
+from sheafdgl.reports.text import markdown, spreadsheet
 from sheafdgl.runner.loading import read_results
 from sheafdgl.runner.results import Result
 
-# By name, so that only a report with figures waits for matplotlib.
-_WRITERS = {
-    "md": "text:markdown",
-    "csv": "text:spreadsheet",
-    "latex": "latex:latex",
-    "html": "page:page",
-}
+_WRITERS = {"md": markdown, "csv": spreadsheet, "latex": latex, "html": page}
 _SUFFIXES = {".csv": "csv", ".tex": "latex", ".html": "html", ".htm": "html"}
 _SUFFIXES |= dict.fromkeys([".md", ".markdown", ".txt", ""], "md")
 
@@ -35,7 +31,7 @@ class Report:
         return self.text
 
     def _repr_markdown_(self) -> str:
-        return _write(self._comparison, "md")
+        return markdown(self._comparison)
 
 
 def report(
@@ -85,7 +81,7 @@ def report(
         raise ConfigError("report takes a folder, or one or more results of sheafdgl.run.")
     patterns = [only] if isinstance(only, str) else only
     comparison = Comparison(listed, metric, baseline, patterns, pivot, names)
-    text, paths = _write(comparison, kind), []
+    text, paths = _WRITERS[kind](comparison), []
     if figures:
         from sheafdgl.display.charts import save
         from sheafdgl.reports.charts import charts
@@ -94,7 +90,3 @@ def report(
     if out:
         atomic.write_text(Path(out), text)
     return Report(text, paths, comparison)
-
-
-def _write(comparison: Comparison, kind: str) -> str:
-    return pkgutil.resolve_name(f"sheafdgl.reports.{_WRITERS[kind]}")(comparison)
