@@ -256,15 +256,14 @@ class SheafModel(MembershipModule):
     def _inputs(self, graph: AnyHypergraph, features: Features) -> PreparedFeatures:
         """Check the arguments of a call, and add the model's own hyperedges."""
         settings, device = self.settings, self._any_weight().device
+        graph = as_hypergraph(graph, device)
         if isinstance(features, PreparedFeatures):
-            if as_hypergraph(graph, device) is not features.given:
+            if graph is not features.given:
                 raise InvalidValueError("The features were prepared for another hypergraph.")
             return features
         if features is None and self.default_features is not None:
-            graph = as_hypergraph(graph, device)
             features = eagerly(self.default_features)(graph)
         if isinstance(features, Mapping):
-            graph = as_hypergraph(graph, device)
             features, widths = eagerly(joined_features)(graph, features)
             if self.type_widths and widths != self.type_widths:
                 raise InvalidValueError(
@@ -272,7 +271,6 @@ class SheafModel(MembershipModule):
                 )
         if not isinstance(features, Tensor):
             raise InvalidValueError(f"Features must be a tensor, not {type(features).__name__}.")
-        graph = as_hypergraph(graph, features.device)
         if features.shape != (expected := (graph.num_nodes, self.dims.in_features)):
             hint = " Pass None, and the model makes its own." if self.default_features else ""
             raise InvalidValueError(

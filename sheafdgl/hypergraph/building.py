@@ -47,23 +47,12 @@ def incidence_columns(
     if roles is not None:
         columns |= {"role": role[kept], "role_names": names}
     if features is not None:
-        matrix = _feature_column(defer(_as_matrix, features), len(node), "incidence")
+        matrix = feature_column(defer(_as_matrix, features), len(node), "incidence")
         columns["incidence_features"] = sorted_once(matrix, "features")
     if labels is not None:
         columns["incidence_labels"] = sorted_once(_label_column(labels, len(node)), "labels")
     pattern = pattern_of(node[kept], hyperedge[kept], nodes, hyperedges)
     return columns | {"pattern": pattern, "_given_at": kept.int() if len(node) < 2**31 else kept}
-
-
-def hyperedge_columns(count: int, weights: Any, features: Any, types: Any) -> dict[str, Any]:
-    columns: dict[str, Any] = {"hyperedge_weight": checks.weights(weights, count)}
-    if features is not None:
-        columns["hyperedge_features"] = _feature_column(features, count, "hyperedge")
-    if types is not None:
-        columns["hyperedge_type"], columns["type_names"] = checks.codes(
-            types, count, "hyperedge types"
-        )
-    return columns
 
 
 def batch_columns(graph: IncidenceTables, batch: Any) -> dict[str, Any]:
@@ -106,7 +95,7 @@ def matrix_entries(matrix: Any) -> dict[str, Any]:
     }
 
 
-def _feature_column(features: Any, rows: int, owner: str) -> Any:
+def feature_column(features: Any, rows: int, owner: str) -> Any:
     matrix = checks.feature_matrix(evaluate(features), rows, owner)
     return checks.column(features if is_learnt(features) else matrix)
 

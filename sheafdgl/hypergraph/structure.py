@@ -126,7 +126,13 @@ class Hypergraph(IncidenceSums):
             node, hyperedge, num_nodes, num_hyperedges, roles, incidence_features, incidence_labels
         )
         count = len(columns["pattern"].rows)
-        columns |= building.hyperedge_columns(count, weights, hyperedge_features, hyperedge_types)
+        columns["hyperedge_weight"] = checks.weights(weights, count)
+        if hyperedge_features is not None:
+            matrix = building.feature_column(hyperedge_features, count, "hyperedge")
+            columns["hyperedge_features"] = matrix
+        if hyperedge_types is not None:
+            coded = checks.codes(hyperedge_types, count, "hyperedge types")
+            columns["hyperedge_type"], columns["type_names"] = coded
         if times is not None:
             columns["hyperedge_time"] = checks.times(times, count)
         if node_types is not None:

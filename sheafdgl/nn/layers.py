@@ -6,7 +6,7 @@ from typing import Literal
 from torch import Tensor, nn
 from torch.nn.modules import module as torch_module
 
-from sheafdgl.errors import InvalidValueError, suggest
+from sheafdgl.errors import InvalidValueError, check_known
 from sheafdgl.kernels import dense, fused
 
 Activation = Literal["relu", "elu", "gelu", "tanh", "sigmoid", "none"]
@@ -32,10 +32,7 @@ def activation(name: Activation) -> nn.Module:
         >>> sd.nn.activation("tanh")
         Tanh()
     """
-    if name not in _ACTIVATIONS:
-        raise InvalidValueError(
-            f"The activation {name!r} is unknown. {suggest(name, _ACTIVATIONS)}"
-        )
+    check_known(name, _ACTIVATIONS, "The activation", InvalidValueError)
     return _ACTIVATIONS[name]()
 
 

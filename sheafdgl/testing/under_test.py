@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from sheafdgl.errors import ConfigError
-from sheafdgl.nn.predictors import backbone_states
+from sheafdgl.nn.predictors import backbone_states, expect_shape
 from sheafdgl.plugin_system.plugin import Plugin
 from sheafdgl.sheaves.sheaf import Sheaf
 from sheafdgl.testing.outcomes import Failed
@@ -85,12 +85,8 @@ class PluginUnderTest:
             asks_later = hasattr(module, "answer")
             if context.asked != self.plugin.declares("uses_sheaf", True) and not asks_later:
                 raise Failed("It must either call context.sheaf, or have `uses_sheaf = False`.")
-            if isinstance(output, tuple):
-                output = backbone_states(module, output, graph, x.shape)[0]
-        if not isinstance(output, Tensor) or output.shape not in shapes:
-            got = list(output.shape) if isinstance(output, Tensor) else type(output).__name__
-            expected = " or ".join(str(list(shape)) for shape in shapes)
-            raise Failed(f"It returned {got}, where a tensor of shape {expected} is expected.")
+            output = backbone_states(module, output, graph, x.shape)[0]
+        output = expect_shape(module, output, *shapes)
         if output.dtype != x.dtype:
             raise Failed(f"It returned {output.dtype} for an input of {x.dtype}.")
         return output

@@ -100,7 +100,7 @@ def each_once(sheaf, x):
 
 
 BROKEN = [
-    ("shapes", laplacian(lambda s, x: s.restrict(x)), r"returned \[4, 3, 8\].*\[7, 3, 8\]"),
+    ("shapes", laplacian(lambda s, x: s.restrict(x)), r"returned shape \[4, 3, 8\].*\[7, 3, 8\]"),
     ("shapes", laplacian(lambda s, x: None), "returned NoneType"),
     ("shapes", laplacian(lambda s, x: x.double()), "returned torch.float64"),
     ("shapes", laplacian(lambda s, x: x.log()), "The output is not finite"),
@@ -108,7 +108,7 @@ BROKEN = [
     ("shapes", laplacian(lambda s, x: s.nope), r"AttributeError.*test_broken.py, line \d+"),
     ("shapes", ("laplacian", lambda: 3), "must be a torch.nn.Module"),
     ("shapes", maps(lambda g, x: x), r"\[15, 3\] or \[15, 3, 3\]"),
-    ("shapes", features(lambda g, x: x), r"returned \[7, 24\].*\[4, 24\]"),
+    ("shapes", features(lambda g, x: x), r"returned shape \[7, 24\].*\[4, 24\]"),
     ("shapes", backbone(lambda x, c: x), "either call context.sheaf"),
     ("shapes", backbone(lambda x, c: c.sheaf(0, x).gram(x), uses_sheaf=False), "uses_sheaf"),
     ("shapes", backbone(lambda x, c: c.sheaf(1, x).gram(x)), "a layer below 1 .*, not 1"),

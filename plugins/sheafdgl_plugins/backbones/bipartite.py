@@ -37,11 +37,11 @@ class Bipartite(nn.Module):
             size = sheaf.normalized_maps.abs()
             inward, outward = (size, size) if size.ndim == 2 else (size.sum(2), size.sum(1))
 
-            heard = _mean_and_mass(sheaf.restrict(kept), graph.sum(inward))
+            heard = mean_and_mass(sheaf.restrict(kept), graph.sum(inward))
             h = h + self.to_hyperedges[layer](torch.cat(heard, 1)).relu().unflatten(1, shape)
 
             mass = graph.sum(outward * sheaf.weights[:, None], per="node")
-            heard = _mean_and_mass(sheaf.extend(h), mass)
+            heard = mean_and_mass(sheaf.extend(h), mass)
             if self.keep_own:
                 heard.append(kept.flatten(1))
             y = norm(self.to_nodes[layer](torch.cat(heard, 1))).relu().unflatten(1, shape)
@@ -49,6 +49,6 @@ class Bipartite(nn.Module):
         return x, h
 
 
-def _mean_and_mass(total: Tensor, mass: Tensor) -> list[Tensor]:
+def mean_and_mass(total: Tensor, mass: Tensor) -> list[Tensor]:
     """Return the means [n,d·f] of the sums [n,d,f], and the log masses [n,d]."""
     return [(total / (mass.unsqueeze(2) + LEAST_MASS)).flatten(1), mass.log1p()]

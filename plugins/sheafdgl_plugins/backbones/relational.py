@@ -2,7 +2,7 @@ import torch
 from torch import Tensor, nn
 
 import sheafdgl as sd
-from sheafdgl_plugins.backbones.bipartite import LEAST_MASS
+from sheafdgl_plugins.backbones.bipartite import mean_and_mass
 from sheafdgl_plugins.maps.kinds import count_kinds, kinds
 
 
@@ -43,10 +43,10 @@ class Relational(nn.Module):
         h = x.new_zeros(graph.num_hyperedges, x.shape[1])
         for layer, norm in enumerate(self.norms):
             kept = self.dropout(x)
-            heard = _means_and_counts(by_role.restrict(for_each_role(kept)), members)
-            h = h + self.to_hyperedges[layer](heard).relu()
-            heard = _means_and_counts(by_role.extend(for_each_role(h)), memberships)
-            y = norm(self.to_nodes[layer](torch.cat([heard, kept], 1) if self.keep_own else heard))
+            heard = mean_and_mass(by_role.restrict(for_each_role(kept)), members)
+            h = h + self.to_hyperedges[layer](torch.cat(heard, 1)).relu()
+            heard = mean_and_mass(by_role.extend(for_each_role(h)), memberships)
+            y = norm(self.to_nodes[layer](torch.cat([*heard, kept] if self.keep_own else heard, 1)))
             x = x + y.relu() if self.keep_own or layer else y.relu()
         return x.unflatten(1, shape), h.unflatten(1, shape)
 
@@ -56,8 +56,3 @@ class Relational(nn.Module):
             return x.new_ones(graph.num_incidences, max(self.count, 1))
         codes = codes.unsqueeze(1)
         return ((codes == torch.arange(self.count, device=x.device)) | (codes < 0)).to(x.dtype)
-
-
-def _means_and_counts(sums: Tensor, counts: Tensor) -> Tensor:
-    """Join the means of `sums` [n,roles,c] and the logarithms of `counts` [n,roles]."""
-    return torch.cat([(sums / (counts.unsqueeze(2) + LEAST_MASS)).flatten(1), counts.log1p()], 1)
