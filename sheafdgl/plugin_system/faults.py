@@ -10,7 +10,7 @@ from pathlib import Path
 from sheafdgl.errors import PluginError, describe_exception
 
 CORE = Path(__file__).resolve().parents[1]
-_LIBRARIES = CORE, sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()
+_LIBRARIES = sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()
 
 
 @contextmanager
@@ -35,5 +35,6 @@ def user_line(error: BaseException) -> str:
 def is_library(path: Path) -> bool:
     """Whether a file or folder belongs to sheafdgl, to Python or to an installed package."""
     path = path.resolve()
+    folders = [CORE, *(Path(folder).resolve() for folder in _LIBRARIES)]
     installed = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
-    return installed or any(path.is_relative_to(Path(folder).resolve()) for folder in _LIBRARIES)
+    return installed or any(map(path.is_relative_to, folders))
