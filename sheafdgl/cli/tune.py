@@ -58,6 +58,5 @@ def command(name: str, settings: dict[str, Any], as_json: bool, **where: Any) ->
 
 
 def _outcome(study: dict[str, Any]) -> str:
-    return (
-        f"The best trial of {len(study['trials'])}: {study['metric']} {study['best']['score']:.4f}"
-    )
+    score = study["best"]["score"]
+    return f"The best trial of {len(study['trials'])}: {study['metric']} {score:.4f}"

@@ -28,15 +28,11 @@ def from_blocks(blocks: Sequence[Any], needs_degrees: bool) -> tuple[Hypergraph,
     if any(first.num_dst_nodes(kind) != second.num_src_nodes(kind) for kind in first.srctypes):
         raise DataError("The second block does not start where the first one ends.")
     mirrors = _mirrors(first.canonical_etypes)
-    edges = {
-        inward: tuple(
-            map(
-                torch.cat,
-                zip(first.edges(etype=inward), second.edges(etype=back)[::-1], strict=True),
-            )
-        )
-        for inward, back in mirrors.items()
-    }
+    edges = {}
+    for inward, back in mirrors.items():
+        node, hyperedge = first.edges(etype=inward)
+        back_hyperedge, back_node = second.edges(etype=back)
+        edges[inward] = torch.cat([node, back_node]), torch.cat([hyperedge, back_hyperedge])
     sizes = {"node": first.num_src_nodes("node"), "hyperedge": first.num_dst_nodes("hyperedge")}
     joined = import_dgl().heterograph(edges, sizes)
     joined.nodes["hyperedge"].data.update(first.dstnodes["hyperedge"].data)

@@ -142,17 +142,13 @@ def times(values: Any, hyperedges: int) -> Tensor:
 
 def unnested(values: Any, hyperedge: Tensor) -> Any:
     """Flatten values that have a list for each hyperedge. Those of any other shape stay."""
-    sizes = hyperedge.bincount().tolist()
-    is_nested = isinstance(values, list | tuple) and all(
-        isinstance(v, list | tuple) for v in values
-    )
-    if (
-        is_nested
-        and len(values) != len(hyperedge)
-        and list(map(len, values))[: len(sizes)] == sizes
-    ):
-        return list(chain.from_iterable(values))
-    return values
+    if not isinstance(values, list | tuple) or len(values) == len(hyperedge):
+        return values
+    if not all(isinstance(row, list | tuple) for row in values):
+        return values
+    sizes = hyperedge.bincount().tolist()  # which leaves out empty hyperedges at the end
+    fits = [len(row) for row in values[: len(sizes)]] == sizes
+    return list(chain.from_iterable(values)) if fits else values
 
 
 def count(value: Any, name: str) -> int:

@@ -55,8 +55,9 @@ def to_dgl(graph: IncidenceTables) -> Any:
     if graph.incidence_features is not None:
         for relation, rows in relations.items():
             heterograph.edges[relation].data["features"] = graph.incidence_features[rows]
-    for kind in members.keys() - {"hyperedge"} if graph.node_type is not None else ():
-        heterograph.nodes[kind].data[_PLACE] = members[kind]
+    if graph.node_type is not None:
+        for kind in members.keys() - {"hyperedge"}:
+            heterograph.nodes[kind].data[_PLACE] = members[kind]
 
     parts = {kind: graph.node_batch[rows] for kind, rows in list(members.items())[:-1]}
     parts["hyperedge"] = graph.hyperedge_batch
@@ -219,9 +220,8 @@ class Reading:
         parts = [values.get(r, values.get(r[1])) for r in self.roles]
         given = [part for part in parts if part is not None]
         counts = [len(p) if p is not None else 0 for p in parts]
-        if counts != list(map(self.graph.num_edges, self.roles)) or (
-            len({part.shape[1:] for part in given}) != 1
-        ):
+        widths = {part.shape[1:] for part in given}
+        if counts != list(map(self.graph.num_edges, self.roles)) or len(widths) != 1:
             names = ", ".join(relation[1] for relation in self.roles)
             raise DataError(f"Expected edge data of one width for every edge of: {names}.{remedy}")
         return given

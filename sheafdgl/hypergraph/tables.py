@@ -14,14 +14,7 @@ from torch.utils import _pytree as pytree
 
 from sheafdgl.errors import DataError
 from sheafdgl.hypergraph import checks
-from sheafdgl.hypergraph.columns import (
-    Column,
-    Owner,
-    concatenated,
-    defer,
-    is_learnt,
-    take,
-)
+from sheafdgl.hypergraph.columns import Column, Owner, concatenated, defer, is_learnt, take
 from sheafdgl.hypergraph.tracing import Function, is_traced, trainable
 from sheafdgl.kernels.pattern import Groups, Pattern
 
@@ -202,11 +195,9 @@ class IncidenceTables:
         order = torch.rand(self.num_incidences, device=self.device).argsort()
         kept = order[int(rate * self.num_incidences + 0.5) :].sort().values
         sides = self.pattern.rows, self.pattern.columns
-        pattern = Pattern(
-            *(Groups.of(side.index[kept], side.count, side.longest) for side in sides)
-        )
+        groups = [Groups.of(side.index[kept], side.count, side.longest) for side in sides]
         columns = {name: rows[kept] for name, rows in self.table("incidence").items()}
-        return self._replace(**columns)._set(pattern=pattern, _num_loopless=None), kept
+        return self._replace(**columns)._set(pattern=Pattern(*groups), _num_loopless=None), kept
 
     @classmethod
     @trainable
@@ -221,6 +212,11 @@ class IncidenceTables:
         def total(size: str) -> int:
             return sum(getattr(graph, size) for graph in graphs)
 
+        def codes(graph: IncidenceTables, column: str, names: tuple[str, ...]) -> Tensor:
+            if (own := getattr(graph._recoded(column, names), column)) is not None:
+                return own.cpu()
+            return torch.full([getattr(graph, f"num_{_COLUMNS[column].owner}s")], -1)
+
         joined: dict[str, Any] = {size: total(size) for size in ("num_graphs", "_num_given")}
         joined["_node_batch"] = in_turn("node_batch", "num_graphs")
         joined["_hyperedge_batch"] = in_turn("hyperedge_batch", "num_graphs")
@@ -229,12 +225,7 @@ class IncidenceTables:
         for column, names in NAMES.items():
             if known := {name for graph in graphs for name in getattr(graph, names) or ()}:
                 joined[names] = checks.in_order(known)
-                codes = [getattr(graph._recoded(column, joined[names]), column) for graph in graphs]
-                counts = (getattr(graph, f"num_{_COLUMNS[column].owner}s") for graph in graphs)
-                pairs = zip(codes, counts, strict=True)
-                joined[column] = torch.cat(
-                    [torch.full([n], -1) if c is None else c.cpu() for c, n in pairs]
-                )
+                joined[column] = torch.cat([codes(g, column, joined[names]) for g in graphs])
         for name in _COLUMNS.keys() - joined.keys():
             parts = [getattr(graph, name) for graph in graphs]
             if len({None if part is None else part.shape[1:] for part in parts}) > 1:

@@ -112,9 +112,8 @@ class _Pooling(nn.Module):
         plain = graph.member_mean(embedding.x.flatten(1))
         size = graph.hyperedge_size.clamp(min=1).to(mean.dtype)
         sizes = torch.stack([size.log(), 2 / size, (size == 2).to(size.dtype)], dim=1)
-        pooled = self.from_members(
-            torch.cat([mean, spread, plain, sizes], dim=1).to(embedding.x.dtype)
-        )
+        columns = torch.cat([mean, spread, plain, sizes], dim=1)
+        pooled = self.from_members(columns.to(embedding.x.dtype))
         if graph is embedding.graph and embedding.hyperedges is not None:
             pooled = pooled + embedding.hyperedges.flatten(1)
         if self.from_features is not None and (given := graph.hyperedge_features) is not None:
@@ -204,11 +203,8 @@ class HypergraphHead(_Pooling):
             count = blank[:, :1].index_add(0, owner, torch.ones_like(rows[:, :1]))
             index = owner.unsqueeze(1).expand_as(rows)
             largest = blank.scatter_reduce(0, index, rows, "amax", include_self=False)
-            columns += [
-                blank.index_add(0, owner, rows) / count.clamp(min=1),
-                largest,
-                count.log1p(),
-            ]
+            mean = blank.index_add(0, owner, rows) / count.clamp(min=1)
+            columns += [mean, largest, count.log1p()]
         pooled = torch.cat(columns, dim=1).to(self.from_members.weight.dtype)
         return self.last(self.combine(pooled))
 

@@ -80,11 +80,10 @@ def build_model(
             make_features = partial(default_features, positions=positions)
             in_features = make_features(graph).shape[1]
         if roles is None and graph.role_names:
-            known = data.labelled.nonzero().flatten()  # a task hides roles that give labels away
-            seen = (
-                task.graph(data, Split(known, known[:0], known[:0])) if task.uses_labels else graph
-            )
-            roles = seen.role_names or ()
+            roles = graph.role_names
+            if task.uses_labels:  # it hides roles that give labels away
+                known = data.labelled.nonzero().flatten()
+                roles = task.graph(data, Split(known, known[:0], known[:0])).role_names or ()
         in_features = _first(in_features, data.num_features)
         classes = _first(classes, task.outputs(data))
         hyperedge_in_features = _first(hyperedge_in_features, data.num_hyperedge_features)

@@ -61,9 +61,8 @@ class Experiment:
     def with_level(self, level: Level) -> "Experiment":
         """Add settings under the overrides. They are meant for the model that those may name."""
         model = {"model": name} if (name := last("model", self.overrides)) else {}
-        return replace(
-            self, levels=(*self.levels, replace(level, settings={**model, **level.settings}))
-        )
+        level = replace(level, settings={**model, **level.settings})
+        return replace(self, levels=(*self.levels, level))
 
 
 def last(key: str, levels: Sequence[Level]) -> Any:

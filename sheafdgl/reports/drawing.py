@@ -86,9 +86,8 @@ def draw(
     squares = range(nodes, len(drawn))
     networkx.draw_networkx_nodes(drawn, places, squares, size / 6, "black", "s", ax=ax)
     if nodes <= MOST_DETAILED:
-        texts = {
-            v: plain(str(name)) for v, name in enumerate(range(nodes) if names is None else names)
-        }
+        shown = range(nodes) if names is None else names
+        texts = {v: plain(str(name)) for v, name in enumerate(shown)}
         networkx.draw_networkx_labels(drawn, places, texts, font_size=7, ax=ax)
     if 0 < len(legend) <= 2 * len(COLOURS):
         ax.legend(handles=legend, loc="upper right", bbox_to_anchor=(0, 1), frameon=False)
@@ -104,10 +103,8 @@ def _colours(codes: Any, names: Any, count: int, legend: list[Line2D], **look: A
     own = [COLOURS[k] for k in (5, 4, 2, 3, 1, 0, 9, 8)][: len(names)]
     if len(own) < len(names):
         own = list(map(to_hex, colormaps["turbo"](np.linspace(0.1, 0.95, len(names)))))
-    legend += [
-        Line2D([], [], color=c, label=plain(str(n)), **look)
-        for c, n in zip(own, names, strict=True)
-    ]
+    for colour, name in zip(own, names, strict=True):
+        legend.append(Line2D([], [], color=colour, label=plain(str(name)), **look))
     return [own[code] if code >= 0 else "#bbbbbb" for code in codes.tolist()]
 
 

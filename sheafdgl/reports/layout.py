@@ -65,9 +65,8 @@ def arrange(results: Sequence[Result], metric: str | None) -> list[Cell]:
         Cell(r, _title(r), _variant(r), _column(problem, problems), r.measure(metric))
         for r, problem in zip(results, problems, strict=True)
     ]
-    cells = [
-        cell for column in grouped(cells, lambda c: c.column).values() for cell in _split(column)
-    ]
+    columns = grouped(cells, lambda cell: cell.column)
+    cells = [cell for column in columns.values() for cell in _split(column)]
     for rename in (_by_entry, _by_label):
         places = Counter((cell.row, cell.column) for cell in cells)
         cells = [rename(cell) if places[cell.row, cell.column] > 1 else cell for cell in cells]

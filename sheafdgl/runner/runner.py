@@ -14,7 +14,7 @@ import torch
 from sheafdgl.data.dataset import Dataset
 from sheafdgl.data.loading import Folder, load_from
 from sheafdgl.data.splits import Split
-from sheafdgl.errors import ConfigError, DataError, SheafError, TrainingError
+from sheafdgl.errors import ConfigError, DataError, SheafError, TrainingError, describe_exception
 from sheafdgl.model import SheafModel
 from sheafdgl.nn.memberships import Memberships
 from sheafdgl.plugin_system.faults import user_line
@@ -193,9 +193,7 @@ def explain(error: BaseException) -> str:
     """Describe an exception in one line, with the plugin's line that led to it."""
     if isinstance(error, SheafError):
         return str(error)
-    return (
-        f"{type(error).__name__}: {error}{user_line(error)}. See the traceback with `debug=True`."
-    )
+    return f"{describe_exception(error)}{user_line(error)}. See the traceback with `debug=True`."
 
 
 def _rough_bytes(data: Dataset) -> int:

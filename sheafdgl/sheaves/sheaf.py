@@ -196,10 +196,9 @@ class Sheaf:
             negated = -1 * (1 if outward is None else outward)  # bools have no minus sign
             parts = self.graph.pattern, self._to_hyperedges(inward), self._to_nodes(negated)
             own_blocks = identity_minus(self._gram(0 if own is None else own))
-        relay = (
-            Relay(*parts, own_blocks) if self.fused else partial(plain.relay, *parts, own_blocks)
-        )
-        return partial(self._apply, relay)
+        if self.fused:
+            return partial(self._apply, Relay(*parts, own_blocks))
+        return partial(self._apply, partial(plain.relay, *parts, own_blocks))
 
     @_full_precision
     def gram(self, x: Tensor, scale: Scale = None) -> Tensor:

@@ -32,10 +32,8 @@ def diagnose() -> Iterator[Finding]:
     vectors = torch.backends.cpu.get_cpu_capability()
     yield _examine(torch.device("cpu"), f"{vectors}, threads: {torch.get_num_threads()}", "numba")
     if not torch.cuda.is_available():
-        build = (
-            f"built for CUDA {torch.version.cuda}" if torch.version.cuda else "built without CUDA"
-        )
-        yield Finding("cuda", f"no GPU found; torch is {build}")
+        build = f"for CUDA {torch.version.cuda}" if torch.version.cuda else "without CUDA"
+        yield Finding("cuda", f"no GPU found; torch is built {build}")
         return
     for index in range(torch.cuda.device_count()):
         card = torch.cuda.get_device_properties(index)

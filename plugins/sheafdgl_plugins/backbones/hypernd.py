@@ -52,9 +52,9 @@ class HyperND(nn.Module):
         for _ in range(self.layers):
             means = sheaf.restrict(x**self.power, inward)
             m = means.clamp(min=tiny) ** (1 / self.power)
-            x = sheaf.extend(m * (means > 0) if keep_zeros else m, outward).lerp(
-                start, self.restart
-            )
+            if keep_zeros:
+                m = m * (means > 0)
+            x = sheaf.extend(m, outward).lerp(start, self.restart)
         return x
 
 

@@ -71,5 +71,7 @@ def _email(name: str, seed: int, data_dir: Path | None) -> sd.Dataset:
 def _from_arcs(arcs: Any, num_nodes: int) -> sd.Hypergraph:
     heads: dict[int, list[int]] = {}
     for tail, head in sorted(arcs.tolist()):
-        heads.setdefault(tail, []).extend([head] if head != tail else [])
+        own = heads.setdefault(tail, [])
+        if head != tail:
+            own.append(head)
     return sd.Hypergraph.from_directed([[tail] for tail in heads], heads.values(), num_nodes)

@@ -51,15 +51,12 @@ def _checked(candidates: Any, graph: sd.Hypergraph) -> sd.Hypergraph:
     elif not isinstance(candidates, sd.Hypergraph):
         candidates = sd.Hypergraph.from_hyperedges(candidates)
     if candidates.num_nodes != graph.num_nodes:
-        ends = candidates.node, candidates.hyperedge
-        candidates = sd.Hypergraph.from_incidences(
-            *ends, graph.num_nodes, candidates.num_hyperedges
-        )
+        sizes = graph.num_nodes, candidates.num_hyperedges
+        candidates = sd.Hypergraph.from_incidences(candidates.node, candidates.hyperedge, *sizes)
     if graph.hyperedge_features is not None:  # those of a set that may not exist are unknown
         shape = candidates.num_hyperedges, graph.hyperedge_features.shape[1]
-        candidates = replace(
-            candidates, hyperedge_features=candidates.hyperedge_weight.new_zeros(shape)
-        )
+        zeros = candidates.hyperedge_weight.new_zeros(shape)
+        candidates = replace(candidates, hyperedge_features=zeros)
     return candidates.to(graph.device)
 
 

@@ -125,7 +125,8 @@ class RoleCompletion(sd.Task):
                 hidden = taught.of(held)
                 hidden = hidden[torch.randperm(len(hidden))[: self.queries]]
                 context = taught.without(context, taught.hyperedge[hidden])
-                yield from batches(part, context, hidden) if len(hidden) else ()
+                if len(hidden):
+                    yield from batches(part, context, hidden)
 
         return loader
 

@@ -20,10 +20,8 @@ class Facts:
         self.start = self.size.cumsum(0) - self.size
         # A query's key sums random words for its members, its asked role and its time.
         member = _words(self.node * (len(graph.role_names or ()) + 1) + self.role, 0)
-        total = _words(
-            torch.zeros_like(self.size) if graph.hyperedge_time is None else graph.hyperedge_time, 1
-        )
-        total = total.index_add(0, self.hyperedge, member)
+        time = torch.zeros_like(self.size) if graph.hyperedge_time is None else graph.hyperedge_time
+        total = _words(time, 1).index_add(0, self.hyperedge, member)
         self.key = total[self.hyperedge] - member + _words(self.role, 2)
         # If facts recur, ruling out every other known answer would give a recurring one away.
         asking = total[self.size > 1]
@@ -44,11 +42,10 @@ class Facts:
         fact = self.hyperedge[hidden]
         query, member = _ranges(self.start[fact], self.size[fact])
         query, member = (column[member != hidden[query]] for column in (query, member))
-        named = {"roles": self.role[member], "hyperedge_types": self.role[hidden]}
-        names = self.graph.role_names
-        roles = {
-            key: pd.Categorical.from_codes(named[key].numpy(), names) for key in named if names
-        }
+        roles = {}
+        if names := self.graph.role_names:
+            roles["roles"] = pd.Categorical.from_codes(self.role[member].numpy(), names)
+            roles["hyperedge_types"] = pd.Categorical.from_codes(self.role[hidden].numpy(), names)
         sizes = self.graph.num_nodes, len(hidden)
         return sd.Hypergraph.from_incidences(self.node[member], query, *sizes, **roles)
 
@@ -60,12 +57,12 @@ class Facts:
 
     def rivals(self, hidden: Tensor, index: tuple[Tensor, Tensor]) -> Tensor:
         """Mark, as [Q,N], the other nodes that make a fact of the `index`, or have the role."""
-        first, end = (
-            torch.searchsorted(index[0], self.key[hidden], right=r) for r in (False, True)
-        )
+        keys, answers = index
+        first = torch.searchsorted(keys, self.key[hidden])
+        end = torch.searchsorted(keys, self.key[hidden], right=True)
         query, place = _ranges(first, end - first)
         marks = torch.zeros(len(hidden), self.graph.num_nodes, dtype=torch.bool)
-        marks[query, index[1][place]] = True
+        marks[query, answers[place]] = True
         fact = self.hyperedge[hidden]
         query, member = _ranges(self.start[fact], self.size[fact])
         has_role = self.role[member] == self.role[hidden][query]

@@ -47,9 +47,8 @@ class LabelPropagation(Classification):
         loader, labels = super().batches(data, split, settings, seed, device), data.labels
         shown = torch.full_like(labels, -1).index_copy(0, split.train, labels[split.train])
         extras = {**next(iter(loader("valid"))).extras, "labels": shown.to(device)}
-        with_labels = lru_cache(3)(
-            partial(replace, extras=extras)
-        )  # a whole batch stays one object
+        # Cached, so that each part's whole batch stays one object.
+        with_labels = lru_cache(3)(partial(replace, extras=extras))
         return lambda part: map(with_labels, loader(part))
 
 

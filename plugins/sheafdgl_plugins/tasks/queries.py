@@ -66,9 +66,8 @@ class RankingHead(nn.Module):
         if answers is None:
             return scores
         rank = (scores >= scores.gather(1, answers[:, None])).sum(1)  # ties count against
-        return torch.stack(
-            [nn.functional.cross_entropy(scores, answers, reduction="none"), rank], 1
-        )
+        loss = nn.functional.cross_entropy(scores, answers, reduction="none")
+        return torch.stack([loss, rank], 1)
 
 
 def role_counts(graph: sd.Hypergraph, roles: int, like: Tensor) -> Tensor:
