@@ -56,3 +56,15 @@ def _imported(source: bytes) -> set[str]:
                     if ast.unparse(function).endswith(("import_module", "__import__")):
                         names.append(name)
     return {name.partition(".")[0] for name in names}
+
+
+@cache
+def names(source: bytes) -> set[str]:
+    """Return the variables, attributes and imported names that some code mentions."""
+    found = set()
+    with suppress(SyntaxError, ValueError):
+        for node in ast.walk(ast.parse(source)):
+            match node:
+                case ast.Name(id=name) | ast.Attribute(attr=name) | ast.alias(name=name):
+                    found.add(name)
+    return found

@@ -7,7 +7,7 @@ import re
 import sys
 import time
 from collections.abc import Container
-from functools import cache
+from functools import cache, cached_property
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
@@ -25,7 +25,7 @@ from sheafdgl.runner.results import Source
 from sheafdgl.settings import Choice
 
 _STARTED = psutil.Process().create_time() + 1  # the system may round it down by up to a second
-_MAKES_PLUGINS = re.compile(rb"(?<!def )\b(create|build_model|load_model)\(|\bSheafConv\b")
+_PLUGIN_MAKERS = {"create", "build_model", "load_model", "SheafConv"}  # which take plugins by name
 
 
 class Snapshot:
@@ -36,7 +36,11 @@ class Snapshot:
         hashes = {name: hashlib.sha256(text).hexdigest() for name, text in self.texts.items()}
         self.sha256 = fingerprint(hashes) if hashes else None
         self.edited = [p for p in files.values() if _changed(p, read_at.get(p, _STARTED))]
-        self.plugin_makers = {n for n, text in self.texts.items() if _MAKES_PLUGINS.search(text)}
+
+    @cached_property
+    def plugin_makers(self) -> set[str]:
+        """The files that may make other plugins."""
+        return {name for name, text in self.texts.items() if imports.names(text) & _PLUGIN_MAKERS}
 
 
 class Code:

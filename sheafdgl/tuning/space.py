@@ -1,7 +1,5 @@
 """Drawing a trial's settings from a space, less those that mean nothing to the model."""
 
-import itertools
-import math
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
@@ -93,13 +91,12 @@ class SearchSpace:
     def sample(self, study: optuna.Study) -> dict[str, Any]:
         """Draw the settings of one more trial."""
         drawn = study.ask({key: _distribution(axis) for key, axis in self.axes.items()}).params
-        return self._applicable([_from_optuna(axis, drawn[key]) for key, axis in self.axes.items()])
+        return self._applicable({k: _from_optuna(axis, drawn[k]) for k, axis in self.axes.items()})
 
     def grid(self) -> list[dict[str, Any]]:
         """Return every combination of the values that apply."""
-        values = [self._values(key) for key in self.axes]
-        limits.RUNS.check(math.prod(map(len, values)), f"The grid of {self._space.origin}")
-        points = map(self._applicable, itertools.product(*values))
+        values = {key: self._values(key) for key in self.axes}
+        points = map(self._applicable, grids.points(values, f"The grid of {self._space.origin}"))
         return list({grids.labels(point): point for point in points}.values())
 
     def _values(self, key: str) -> list[Any]:
@@ -113,10 +110,10 @@ class SearchSpace:
         limits.RUNS.check(steps := round((axis.high - axis.low) / step), self._space.origin)
         return [_from_optuna(axis, axis.low + n * step) for n in range(steps + 1)]
 
-    def _applicable(self, values: Sequence[Any]) -> dict[str, Any]:
+    def _applicable(self, values: dict[str, Any]) -> dict[str, Any]:
         """Return the settings for a value on each axis, less those that the others leave unused."""
         drawn: dict[str, Any] = {}
-        for key, value in zip(self.axes, values, strict=True):
+        for key, value in values.items():
             if self._applies(key, drawn):
                 drawn[key] = value
         return drawn

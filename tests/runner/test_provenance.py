@@ -110,11 +110,13 @@ import sheafdgl as sd
 def sheafdgl_laplacians():
     return {"outer": lambda dims: sd.create("laplacian", "spy", dims=dims)}
 """
+ALIASED = "from sheafdgl import create as make\n" + OUTER.replace("sd.create", "make")
 
 
-def test_a_plugin_that_creates_another_is_run_again_when_that_one_is_edited():
+@pytest.mark.parametrize("outer", [OUTER, ALIASED], ids=["called", "aliased"])
+def test_a_plugin_that_creates_another_is_run_again_when_that_one_is_edited(outer):
     write_study()
-    write({"outer.py": OUTER})
+    write({"outer.py": outer})
     for rate in ("0.5", "0.5", "0.9"):
         write({"spy.py": Path("spy.py").read_text().replace("RATE = 0.5", f"RATE = {rate}")})
         sd.run("plain", laplacian="outer", plugins="outer.py", runs=1, out="results")
