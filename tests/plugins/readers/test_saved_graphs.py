@@ -31,12 +31,12 @@ def test_dgls_usual_data_become_attributes():
     assert tables.nodes.text("split").to_pylist() == ["train", None, "test"]
 
 
-@pytest.mark.parametrize(("dtype", "cells"), [(torch.uint8, "101"), (torch.bool, "tft")])
-def test_a_label_may_be_of_a_type_that_has_no_minus_one(dtype, cells):
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.bool])
+def test_a_label_may_be_of_a_type_that_has_no_minus_one(dtype):
     graph = heterograph()
     graph.nodes["node"].data["label"] = torch.tensor([1, 0, 1], dtype=dtype)
     dgl.save_graphs("g.bin", [graph])
-    assert [cell[0] for cell in sd.io.read("g.bin").nodes.text("label").to_pylist()] == list(cells)
+    assert sd.io.read("g.bin").nodes.numbers("label").tolist() == [1, 0, 1]
 
 
 def test_dgl_loads_what_we_write():
