@@ -19,7 +19,7 @@ from matplotlib.ticker import MaxNLocator
 
 from sheafdgl import atomic
 from sheafdgl.display.text import printable
-from sheafdgl.errors import InvalidValueError
+from sheafdgl.errors import InvalidValueError, warn
 
 # The first seven are Okabe and Ito's, which colour-blind readers can tell apart.
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"]
@@ -81,6 +81,7 @@ class Bars:
     y: str
     values: Sequence[float]
     names: Sequence[str] = ()
+    limits: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -120,12 +121,12 @@ def format_of(path: Path) -> str:
 def draw(chart: Chart, suffix: str, with_title: bool = False) -> bytes:
     """Draw a chart as "png", "svg" or "pdf". By default the title is left to the page."""
     names = list(dict.fromkeys(n for p in chart.panels if isinstance(p, Panel) for n in p.lines))
-    width = 7.0 if len(chart.panels) > 1 else 4.4
+    width = 7.0 if len(chart.panels) > 1 or with_title else 4.4
     columns = max(1, min(len(names), int(width / (0.7 + 0.07 * max(map(len, names), default=0)))))
     height = 2.7 + 0.19 * -(-len(names) // columns)
     height = max([height, *(1 + 0.2 * len(p.values) for p in chart.panels if isinstance(p, Bars))])
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings(record=True) as caught:
+        warnings.filterwarnings("always", "Glyph .* missing")
         figure = Figure((width, height), layout="constrained")
         if with_title:
             figure.suptitle(plain(chart.title))
@@ -144,6 +145,8 @@ def draw(chart: Chart, suffix: str, with_title: bool = False) -> bytes:
         image = io.BytesIO()
         metadata = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(suffix)
         figure.savefig(image, format=suffix, dpi=300, metadata=metadata, bbox_inches="tight")
+    if any("Glyph" in str(warning.message) for warning in caught):
+        warn("Matplotlib's font lacks some letters of a chart, and draws boxes for them.")
     return image.getvalue()
 
 
@@ -161,6 +164,7 @@ def _draw_bars(axes: Axes, bars: Bars) -> None:
     axes.axvline(0, color="black", linewidth=0.8)
     axes.set_yticks(range(len(bars.names)), list(map(plain, bars.names)))
     axes.set_ylim(max(len(places), 1) - 0.5, -0.5)
+    axes.set_xlim(bars.limits)
     axes.grid(False, axis="y")
 
 

@@ -30,13 +30,14 @@ _CLOCK = (
     rf"(?: ?(?P<zone>{'|'.join(_ZONES)}))?(?: ?(?P<offset>[-+]\d\d?(?::?\d\d)?))?"
 )
 _FILLER = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|\bof\b")
-_MONTH = re.compile(r"(?<=[a-z]{3})(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)\b")
+_ENDINGS = "(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)"
+_MONTH = re.compile(rf"(?<=[a-z]{{3}}){_ENDINGS}\b")
 # 1.2.10 is more likely a version than a date.
 _NUMERIC = re.compile(r"\d\d?[-/]\d\d?[-/]\d\d|\d\d\.\d\d\.\d\d|\d\d?[-./] ?\d\d?[-./] ?\d{4}")
 _MONTHS = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _DATE_LIKE = rf"\d[-./] ?\d\d?[-./] ?\d|\d\D*{_MONTHS}\D*\d|{_MONTHS}\D*\d+\D+\d"
-# Every cell must be such a month, since 2011-12 beside 2012-13 is a season.
-_MONTH_ALONE = rf"^((19|20)\d\d[-/](0[1-9]|1[0-2])|{_MONTHS}[a-z]*\W+(19|20)\d\d)$"
+_MONTH_ALONE = rf"^((19|20)\d\d[-/](0[1-9]|1[0-2])|{_MONTHS}{_ENDINGS}?\W+(19|20)\d\d)$"
+_SEASON = "|".join(f"{2000 + k}[-/]{k + 1:02}" for k in range(12))  # 2011-12 may be no month
 _SHAPES = {
     r"\d{4} \d\d? \d\d?": "%Y %m %d",
     r"\d{4} [a-z]{3} \d\d?": "%Y %b %d",
@@ -73,8 +74,8 @@ def find_pattern(table: Table, column: str) -> str | None:
     if _is_temporal(table.arrays[table.find(column)]):
         return ISO
     text = cells.filled(_tidied(table, column), _BLANKS)
-    if len(text) and not pc.match_substring_regex(text, _MONTH_ALONE).false_count:
-        return ISO
+    if not pc.match_substring_regex(text, _MONTH_ALONE).false_count:
+        return ISO if pc.match_substring_regex(text, _SEASON).false_count else None
     if 2 * pc.match_substring_regex(text, _DATE_LIKE).true_count <= len(text):
         return None
     counted = _without_clock(text).value_counts()

@@ -61,6 +61,7 @@ class Numeric(_Encoder):
     seen: Range | None = None  # the fitted range, without outliers
     fence: Range | None = None  # outliers are beyond it
     bounds: Range | None = None  # by default the fence
+    single: bool = False  # whether x is rounded to float32, so that 0.1 is the same in either type
 
     @classmethod
     def learn(cls, name: str, numbers: NumberFormat, values: np.ndarray) -> "Numeric":
@@ -82,12 +83,16 @@ class Numeric(_Encoder):
         else:
             center, scale = mean, values.std() or 1.0
         center, scale, fill = center * unit, scale * unit or 1.0, mean * unit
-        return cls(name=name, numbers=numbers, center=center, scale=scale, fill=fill, **ranges)
+        single = bool(1e-20 < unit < min(1000 * scale, 1e20))  # the rounding then loses nothing
+        moments = {"center": center, "scale": scale, "fill": fill}
+        return cls(name=name, numbers=numbers, single=single, **moments, **ranges)
 
     def encode(self, table: Table) -> Encoded:
         values = self._clipped(table, self.numbers.read(self._with_digits(table), self.name))
         blank = np.isnan(values)
         with np.errstate(over="ignore"):
+            if self.single:
+                values = values.astype(np.float32).astype(float)
             scaled = (np.where(blank, self.fill, values) - self.center) / self.scale
         table.check(
             self.name,

@@ -20,9 +20,7 @@ _DAMAGED = r"^(-?\d([.,]\d+)?[Ee]\+\d\d|\d{16}\.0|#(N/A|DIV/0!|VALUE!|REF!|NAME\
 def read_ids(table: Table, column: str) -> tuple[pa.Array, np.ndarray]:
     """Return the distinct ids in the order of their first rows, and each row's place among them."""
     text = table.text(column)
-    if text.null_count:
-        row = int(cells.mask(text.is_null()).argmax())
-        raise DataError(f"{table.where(row, column)} is blank. Give it an id, or remove the row.")
+    table.check(column, cells.mask(text.is_null()), "is blank. Give it an id, or remove the row.")
     encoded = text.dictionary_encode()
     ids, codes = encoded.dictionary, encoded.indices.to_numpy().astype(np.int64)
     is_broken = cells.mask(pc.match_substring(ids, "\n"))[codes]

@@ -10,12 +10,13 @@ import torch
 from torch import Tensor
 
 from sheafdgl import limits
-from sheafdgl.display.text import count, first_few
+from sheafdgl.display.text import count, first_few, quoted
 from sheafdgl.errors import DataError, LimitError, warn
 from sheafdgl.io import cells
 from sheafdgl.io.table import Table
 
 MANY_CLASSES = 20  # from here, classes that mostly occur once are a sign of the wrong column
+_NUMBER = r"^-?([1-9]\d{0,14}(\.0+)?|(0|[1-9]\d{0,7})(\.\d+)?([Ee][-+]\d\d)?)$"
 PARTS = {
     **dict.fromkeys(["train", "training"], 0),
     **dict.fromkeys(["valid", "val", "validation", "dev"], 1),
@@ -119,19 +120,32 @@ def match_categories(text: pa.Array, categories: Sequence[str] | pa.Array) -> np
     def loose(values: pa.Array) -> pa.Array:
         values = pc.utf8_lower(pc.utf8_normalize(values, "NFKD"))
         values = pc.replace_substring_regex(values, "^true$", "1")
-        return one_spelling(pc.replace_substring_regex(values, "^false$", "0"))
+        return _one_spelling(pc.replace_substring_regex(values, "^false$", "0"))
 
     known, encoded = pa.array(categories, pa.string()), text.dictionary_encode()
-    places = cells.positions(encoded.dictionary, known)
-    if (places < 0).any():
-        keys = loose(known)
-        first = cells.positions(keys, keys)
-        keys = pc.if_else(np.bincount(first, minlength=len(first))[first] == 1, keys, None)
-        places = np.where(places >= 0, places, cells.positions(loose(encoded.dictionary), keys))
+    given = encoded.dictionary
+    places = cells.positions(given, known)
+    for key in (plain_numbers, loose):
+        if (places < 0).any():
+            keys = key(known)
+            first = cells.positions(keys, keys)
+            keys = pc.if_else(np.bincount(first, minlength=len(first))[first] == 1, keys, None)
+            places = np.where(places >= 0, places, cells.positions(key(given), keys))
+    is_found = places >= 0
+    _report_versions(given.filter(is_found), known.take(places[is_found]))
     return np.append(places, -1)[encoded.indices.fill_null(-1).to_numpy()]
 
 
-def one_spelling(text: pa.Array) -> pa.Array:
+def _report_versions(given: pa.Array, matched: pa.Array) -> None:
+    """Warn of a match like that of 3.10 with 3.1, which are one price but two versions."""
+    is_respelt = pc.not_equal(given, matched)
+    for one, other in zip(given.filter(is_respelt), matched.filter(is_respelt), strict=True):
+        if re.search(r"\.\d*[1-9]0+( |$)", f"{one} {other}"):
+            warn(f"Took {quoted(one)} for the fitted {quoted(other)}. If they differ, respell one.")
+            return
+
+
+def _one_spelling(text: pa.Array) -> pa.Array:
     """Return keys that are equal where programs write one number or moment in different ways.
 
     Such are 2 and 2.00, 100000 and 1e+05, a float32 in few digits and in many, and a day with and
@@ -140,8 +154,7 @@ def one_spelling(text: pa.Array) -> pa.Array:
     text = pc.replace_substring_regex(text, r"^(-?\d+),00?$", r"\1")
     text = pc.replace_substring_regex(text, r"^(\d{4}-\d\d-\d\d)[Tt]", r"\1 ")
     text = pc.replace_substring_regex(text, r"^(\d{4}-\d\d-\d\d) 00:00:00(\+00:00|[Zz])?$", r"\1")
-    is_number = pc.match_substring_regex(text, r"^-?(0|[1-9]\d{0,14})(\.\d+)?([Ee][-+]\d\d)?$")
-    double = pc.if_else(is_number, text, None).cast(pa.float64())
+    double = pc.if_else(pc.match_substring_regex(text, _NUMBER), text, None).cast(pa.float64())
     single = double.cast(pa.float32(), safe=False)
     is_single = pc.and_(pc.equal(single, double), pc.less(pc.abs(double), 2**24))
     numbers = pc.if_else(is_single, single.cast(pa.string()), double.cast(pa.string()))

@@ -1,6 +1,6 @@
 """A structure and its attribute tables, read and joined."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -16,7 +16,7 @@ from sheafdgl.hypergraph import AnyHypergraph, Hypergraph
 from sheafdgl.hypergraph.dgl_interop import is_heterograph
 from sheafdgl.io import cells, formats, headers, memberships
 from sheafdgl.io.joining import join
-from sheafdgl.io.labels import one_spelling, report_lookalikes
+from sheafdgl.io.labels import report_lookalikes
 from sheafdgl.io.opening import Source, as_frame, open_table
 from sheafdgl.io.options import ReadOptions
 from sheafdgl.io.table import Table
@@ -93,22 +93,20 @@ def read_tables(
 
 
 def read_table(
-    source: Source, options: ReadOptions, required: Iterable[str] = ()
+    source: Source, options: ReadOptions, groups: Sequence[str] = (), label: str | None = None
 ) -> tuple[Table, np.ndarray]:
     """Read one flat table. Return it, and each row's position as pandas would count it.
 
-    The header is the row that names the `required` columns, in which a cell that is a list becomes
-    text like ["a", "b"]. Blank rows and repeats of the header are skipped, and so is a last row
-    that starts with a word like "Total", unless `keep_totals` is set. `blank` spares the ids.
+    The header is the row that names the `groups` and the `label`, in which a cell that is a list
+    becomes text like ["a", "b"]. Blank rows and repeats of the header are skipped, and so is a
+    total in the last row, unless `keep_totals` is set. `blank` spares the ids.
     """
     accepted = (*_OF_CELLS, *_OF_TEXT, "sheet", "separator", "id_column")
     options.check_only(accepted, "One table", "It is for a hypergraph in a file of its own.")
-    expected = [headers.Header(str(name)) for name in required]
+    expected = [headers.Header(str(name)) for name in (*groups, label) if name is not None]
     table, positions = open_table(source, "table", expected, options)
-    first = table.text(table.columns[0]).to_pylist() if table.columns and len(table) else [None]
-    is_total = headers.TOTAL.fullmatch(first[-1] or "") and first[-1] not in first[:-1]
-    if is_total and not options.keep_totals:
-        warn(f"{table.where(-1)}: skipped {first[-1]!r} as a total. `keep_totals=True` keeps it.")
+    if not options.keep_totals and (word := _total_word(table, groups)):
+        warn(f"{table.where(-1)}: skipped {word!r} as a total. `keep_totals=True` keeps it.")
         table, positions = table.take(np.arange(len(table) - 1)), positions[:-1]
     for name in options.categorical:
         table.find(name)
@@ -116,16 +114,32 @@ def read_table(
     return apply_cell_options(table, options, spared=ids), positions
 
 
+def _total_word(table: Table, groups: Sequence[str]) -> str | None:
+    """Return the word like "Total" that only the last row starts with, if that is in no group."""
+    if not (table.columns and len(table)):
+        return None
+    *above, word = table.text(table.columns[0]).to_pylist()
+    if not headers.TOTAL.fullmatch(word or "") or word in above:
+        return None
+    others = set(map(table.find, groups)) - {table.columns[0]}
+    return None if any(table.text(name)[-1].is_valid for name in others) else word
+
+
 def apply_cell_options(table: Table, options: ReadOptions, spared: Collection[str] = ()) -> Table:
     """Return the table with `blank`, `categorical` and `decimal` applied."""
-    arrays, blanks = dict(table.arrays), one_spelling(pa.array(options.blank, pa.string()))
+    arrays, blanks = dict(table.arrays), _without_zeros(pa.array(options.blank, pa.string()))
     for name in arrays:
         if options.blank and name not in spared:
-            is_blank = cells.mask(pc.is_in(one_spelling(table.text(name)), blanks))
+            is_blank = cells.mask(pc.is_in(_without_zeros(table.text(name)), blanks))
             arrays[name] = arrays[name].take(pa.array(np.arange(len(table)), mask=is_blank))
     categorical = table.categorical | {table.find(c) for c in options.categorical if c in table}
     decimal = options.decimal or table.decimal
     return replace(table, arrays=arrays, decimal=decimal, categorical=categorical)
+
+
+def _without_zeros(text: pa.Array) -> pa.Array:
+    """Write -1 for -1.0 and -1,00. Three zeros may be thousands, and stay."""
+    return pc.replace_substring_regex(text, r"^(-?\d+)[.,](00?|0{4,})$", r"\1")
 
 
 def _read_structure(

@@ -69,12 +69,16 @@ class Sheet:
         """Return the cells below the header. Rows are numbered as a spreadsheet shows them."""
         start, header = headers.find_header(self.lines(headers.TOP), expected, self.source)
         width = len(header)
-        rows, columns = self._columns(start, width)
+        numbers: list[int] = []
+        rows = self._full_rows(start, width, numbers)
         if isinstance(self.content, str):
             header = formulas.unguard(pa.array(header)).to_pylist()
-            columns = [formulas.unguard(column.cast(pa.string())) for column in columns]
+            columns: Any = map(formulas.unguard, _text_columns(rows, width))
+        else:
+            values = [None if cell == "" else cell for row in rows for cell in row]
+            columns = (values[k::width] for k in range(width))
         names = [name or f"Unnamed: {k}" for k, name in enumerate(header)]
-        table = Table.of(zip(names, columns, strict=True), self.source, rows)
+        table = Table.of(zip(names, columns, strict=True), self.source, np.array(numbers, int))
         if isinstance(self.content, str) and '"' in self.content:
             _report_swallowed_rows(table, self.delimiter)
         return replace(table, semicolons=self.delimiter == ";")
@@ -95,9 +99,9 @@ class Sheet:
                 'write a quote inside a cell as "".'
             )
 
-    def _columns(self, start: int, width: int) -> tuple[np.ndarray, list[pa.Array]]:
-        """Read rows of any length. An empty line is no row."""
-        numbers, values, short = [], [], []
+    def _full_rows(self, start: int, width: int, numbers: list[int]) -> Iterator[list[Any]]:
+        """Yield rows of `width` cells, and append their `numbers`. An empty line is no row."""
+        short = []
         for number, row in islice(enumerate(self._rows(), 1), start, None):
             if len(row) != width:
                 if any(cells.row_text(row[width:])):
@@ -112,14 +116,22 @@ class Sheet:
                     short.append(number)
                 row = row[:width] + [""] * (width - len(row))
             numbers.append(number)
-            values += row
+            yield row
         if short:
             warn(
                 f"{self.source}: {count(len(short), 'row')} had fewer cells than the header, and "
                 f"the last cells were read as blank: row {first_few(short, quote=False)}."
             )
-        values = [None if cell == "" else cell for cell in values]
-        return np.array(numbers, int), [cells.as_array(values[k::width]) for k in range(width)]
+
+
+def _text_columns(rows: Iterator[list[str]], width: int) -> list[pa.Array]:
+    """Turn rows into columns, a few at a time, since Python's strings take much more memory."""
+    cells_in_turn, parts = chain.from_iterable(rows), [pa.array([], pa.large_string())]
+    while part := list(islice(cells_in_turn, 100_000)):
+        parts.append(pa.array(part, pa.large_string()))
+    flat = pa.concat_arrays(parts)
+    columns = (flat.take(np.arange(k, len(flat), width)).cast(pa.string()) for k in range(width))
+    return [pc.if_else(pc.equal(column, ""), None, column) for column in columns]
 
 
 def _delimiter(text: str, source: str, expected: Expected, named: str | None) -> str:

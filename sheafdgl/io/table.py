@@ -148,7 +148,8 @@ class Table:
         if faulty.any():
             row, column = int(faulty.argmax()), self.find(column)
             cell = cells.as_text(self.arrays[column][row : row + 1])[0]
-            raise DataError(f"{self.where(row, column)}: {quoted(cell)} {fault}")
+            shown = f": {quoted(cell)}" if cell.is_valid else ""
+            raise DataError(f"{self.where(row, column)}{shown} {fault}")
 
     def to_pandas(self) -> pd.DataFrame:
         """Convert to a DataFrame. Text becomes numbers unless that would lose digits, as in 007."""
@@ -249,8 +250,6 @@ class NumberFormat(cells.Stored):
     def parse(self, table: Table, column: str) -> tuple[np.ndarray, np.ndarray]:
         """Return the column as float64, and a mask of the cells that do not fit the format."""
         values = table.arrays[table.find(column)]
-        if pa.types.is_float32(values.type):  # take its 0.1 for the 0.1 that its CSV would have
-            values = values.cast(pa.string()).cast(pa.float64())
         if self.duration:
             return numerals.seconds(values, self.duration)
         mark = table.decimal or self.decimal or "."

@@ -26,7 +26,7 @@ from sheafdgl.tasks.targets import Thresholds
 
 SHORTLIST = 25  # how many of the node's own hyperedges are tried, and how many others
 NEIGHBOURS = 10
-_FORMATS = {"effect": "+.2g", "probability_without": ".3f", "agreement": "+.2f"}
+_FORMATS = {"effect": "+.4g", "probability_without": ".3f", "agreement": "+.2f"}
 _NOISE = 1e-4  # in the outputs: what float32 sums in another order can do
 
 
@@ -82,10 +82,10 @@ class Explanation:
             for name, is_member in zip(table.hyperedge, table.member, strict=True)
         ]
         of = "prediction" if self.probability is None else f"probability of {self.prediction}"
-        panels = [
-            Bars(_shortened(f"Effect on the {of}", 60), "", table.effect.tolist(), names),
-            Bars("Agreement with the other members", "", table.agreement.tolist()),
-        ]
+        panels = [Bars(_shortened(f"Effect on the {of}", 60), "", table.effect.tolist(), names)]
+        if table.agreement.notna().any():
+            label = "Agreement with the other members"
+            panels.append(Bars(label, "", table.agreement.tolist(), limits=(-1, 1)))
         chart = Chart("explanation", _shortened(self.headline, 90), "", panels)
         atomic.write_bytes(path, draw(chart, format_of(path), with_title=True))
         return path

@@ -11,17 +11,14 @@ import pyarrow.compute as pc
 from sheafdgl import io
 from sheafdgl.hypergraph import Hypergraph
 from sheafdgl.io import cells, headers
+from sheafdgl.io.encoders import ENOUGH_TO_JUDGE
 from sheafdgl.io.joining import merge_repeats
-from sheafdgl.io.labels import match_categories
+from sheafdgl.io.labels import match_categories, plain_numbers
 from sheafdgl.io.lists import ListFormat
 
 _ID_HEADER = re.compile(r"(?i:(.*[\W_])?id|node|vertex)|.*[a-z]I[Dd]")
-# Other ids and row numbers, which do not name the rows in predictions, but are no features either.
-_LIKE_ID = re.compile(
-    r"(?i:.*id|(.*[\W_])?id[\W_].*|node|vertex|index|level_\d|row[\W_]?(num|number|no)?|\.\.\.1)"
-    r"|[Ii]d[A-Z][a-z].*"
-)
-_ENDS_LIKE_ID = re.compile(r"(?i).*(paid|acid|lipid)|(.*[\W_])?(aid|bid|mid|fluid|liquid|solid)")
+# These may also be amounts, such as "paid", so their cells must show that they count the rows.
+_COUNTER_HEADER = re.compile(r"(?i)id.*|.*id|.*[\W_]id[\W_].*|index|level_\d|row.*|\.\.\.1")
 
 
 def flat_tables(
@@ -87,14 +84,17 @@ def find_id_column(table: io.Table, taken: Collection[str]) -> str | None:
 
 
 def holds_ids(table: io.Table, column: str) -> bool:
-    """Whether it is called id, or named like an id or a row number and seldom repeats a cell."""
-    if column.casefold() == "id":
-        return True
-    if not _LIKE_ID.fullmatch(column) or _ENDS_LIKE_ID.fullmatch(column):
+    """Whether a column is named like an id and seldom repeats a cell, or numbers the rows."""
+    if _ID_HEADER.fullmatch(column):
+        text = table.text(column).drop_null()
+        return column.casefold() == "id" or len(text.unique()) > 0.9 * len(text)
+    if not _COUNTER_HEADER.fullmatch(column):
         return False
-    text = table.text(column).drop_null()
-    fractions = pc.match_substring_regex(text, r"^-?\d*[.,]\d*[1-9]0*$").true_count
-    return len(text.unique()) > 0.9 * len(text) and 2 * fractions < len(text)
+    text = plain_numbers(table.text(column).drop_null())
+    if len(text) < ENOUGH_TO_JUDGE or pc.match_substring_regex(text, r"^\d{1,18}$").false_count:
+        return False
+    numbers = text.cast(pa.int64()).unique().to_numpy()
+    return len(numbers) >= 0.99 * len(text) and np.ptp(numbers) < 3 * len(numbers)
 
 
 def _as_fitted(values: pa.Array, known: pa.Array, prefix: str) -> pa.Array:

@@ -15,13 +15,14 @@ NEARLY_ALL = 0.99
 
 
 def match_rows(
-    fitted: Rows, new: Rows, has_ids: bool, counts_copies: bool = False
+    fitted: Rows, new: Rows, has_ids: bool, to_update: bool = False
 ) -> np.ndarray | None:
     """The fitted row that each row of a flat table is, or −1, or None if that cannot be told.
 
     Without ids or times the cells decide, if they tell the fitted rows apart. Otherwise rows are
     known only in a table that has most of the fitted ones in their places, and no others there.
-    With times or `counts_copies`, the second of two equal rows is not the first.
+    That is too little to replace a label by, if they are `to_update` the model. With times or
+    in an update, the second of two equal rows is not the first.
     """
     if has_ids and (places_among(new.node_ids, fitted.node_ids) < 0).all():
         return np.full(new.graph.num_nodes, -1)
@@ -32,8 +33,8 @@ def match_rows(
         places = places_among(new.node_ids, fitted.node_ids)
         is_placed = places >= 0
         is_same = np.array_equal(now[is_placed], old[places[is_placed]])
-        return places if is_same and 2 * is_placed.sum() > len(old) else None
-    elif new.times is not None or counts_copies:
+        return places if is_same and 2 * is_placed.sum() > len(old) and not to_update else None
+    elif new.times is not None or to_update:
         old, now = _with_copy_numbers(old), _with_copy_numbers(now)
     return cells.positions(pa.array(now), pa.array(old))
 

@@ -105,7 +105,7 @@ class Predictor:
         if fitted is None or not self.schema.groups:
             raise ConfigError("update is for a model of one table, with a label on each row.")
         new = replace(Rows.encode(given, self.schema, None, 0), targets=targets)
-        places = identity.match_rows(fitted, new, given.has_ids, counts_copies=True)
+        places = identity.match_rows(fitted, new, given.has_ids, to_update=True)
         if places is None:
             raise DataError(
                 "The rows need ids, or the model could not tell a new one from one that it has. "

@@ -144,7 +144,7 @@ def read_problem(sources: Sources, options: FitOptions) -> Problem:
 def _read_flat(sources: Sources, options: FitOptions) -> tuple[io.Tables, Schema]:
     label, reading = str(options.label), sources.options
     kinds = _kinds_of_group(options.groups)
-    table, names = sources.read_flat([*chain(*kinds.values()), label])
+    table, names = sources.read_flat(list(chain(*kinds.values())), label)
     columns = list(map(table.find, chain(*kinds.values())))
     shared = {table.find(c): kind for kind, own in kinds.items() for c in own if c != kind}
     if len(set(columns)) < len(columns):

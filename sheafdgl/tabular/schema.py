@@ -38,14 +38,14 @@ class Sources:
     def read_tables(self) -> io.Tables:
         return read_tables(self.structure, self.nodes, self.hyperedges, self.options, self.catalog)
 
-    def read_flat(self, required: Sequence[str]) -> tuple[io.Table, Sequence[object]]:
+    def read_flat(self, groups: list[str], label: str | None) -> tuple[io.Table, Sequence[object]]:
         """Read the one table, and name its rows by the DataFrame's index, or else their places."""
         if self.nodes is not None or self.hyperedges is not None:
             raise ConfigError(
                 f"`{'hyperedges' if self.nodes is None else 'nodes'}=` is for a hypergraph in a "
                 "file of its own, and does not apply to one table with `groups=`."
             )
-        table, places = read_table(self.structure, self.options, required)
+        table, places = read_table(self.structure, self.options, groups, label)
         if not len(table):
             raise DataError(f"{table.source} has no rows.")
         has_index = isinstance(self.structure, pd.DataFrame) and pd.Index(table.rows).is_unique
@@ -125,7 +125,7 @@ class Schema(Strict):
             options = replace(options, keep_totals=True)
         sources = replace(sources, options=options)
         if self.groups:
-            table, names = sources.read_flat([*self.groups, *filter(None, [label])])
+            table, names = sources.read_flat(list(self.groups), label)
             id_column, groups = options.id_column, self.groups
             if id_column is None and self.id_column and self.id_column in table:
                 id_column = self.id_column

@@ -240,7 +240,8 @@ def test_days_that_may_start_with_their_year_are_reported():
     [
         (["2019-08", "2019-12", "2020-01"], "date"),
         (["Aug 2019", "December 2019", "Jan-2020"], "date"),
-        (["2010-11", "2011-12", "2012-13"], "categorical"),
+        (["2009-10", "2010-11", "2011-12"], "categorical"),
+        (["Marathon 2019", "Junior 2020", "Mayor 2020"], "categorical"),
     ],
 )
 def test_months_are_dates_and_seasons_are_not(cells, kind):

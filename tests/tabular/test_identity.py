@@ -101,24 +101,20 @@ def test_groups_are_matched_as_categories_are():
 
 @pytest.mark.filterwarnings("ignore:.*(left out|without a header)")
 @pytest.mark.parametrize(
-    ("name", "is_feature"),
+    ("name", "step", "is_feature"),
     [
-        *((name, False) for name in ("CUSTOMERID", "customerid", "id_user", "id.x", "IdUser")),
-        *((name, False) for name in ("index", "row_number", "Unnamed: 0.1", "jobid")),
-        *((name, True) for name in ("paid", "AmountPaid", "bid", "idle", "width")),
+        *((name, 1, False) for name in ("CUSTOMERID", "customerid", "id_user", "id.x", "IdUser")),
+        *((name, 2, False) for name in ("index", "row_number", "Unnamed: 0.1")),
+        *((name, 17, True) for name in ("paid", "MaxBid", "index")),
+        ("index", 0.5, True),
+        ("width", 1, True),
     ],
 )
-def test_ids_and_row_numbers_are_told_from_amounts_by_their_names(name, is_feature):
-    table = pd.DataFrame({name: range(600), "club": np.arange(600) % 7, "y": np.arange(600) // 300})
-    model = sd.fit(table.assign(x=np.sin(table.index)), groups="club", label="y", model="logistic")
+def test_row_numbers_are_told_from_amounts(name, step, is_feature):
+    rows = np.arange(600)
+    table = pd.DataFrame({name: step * rows, "x": np.sin(rows), "club": rows % 7, "y": rows // 300})
+    model = sd.fit(table, groups="club", label="y", model="logistic")
     assert (model.report.model.auroc > 0.9) == is_feature
-
-
-def test_fractions_are_no_ids():
-    table = OLD.rename(columns={"x": "index"})
-    assert np.allclose(
-        fit(table).predict(NEW.assign(index=NEW.x)).p_left, fit().predict(NEW).p_left
-    )
 
 
 def test_without_ids_update_keeps_each_copy_of_a_row_with_its_own_label():
@@ -133,3 +129,10 @@ def test_rows_that_repeat_are_known_in_most_of_their_table():
     assert np.allclose(model.predict(table[:399]).p_left, model.predict(table).p_left[:399])
     with pytest.warns(sd.SheafWarning, match="learnt from 399 of these 399"):
         model.evaluate(table[:399])
+    with pytest.raises(sd.DataError, match="need ids"):
+        model.update(table.assign(side="left"))
+
+
+def test_a_row_without_a_time_is_named():
+    with pytest.raises(sd.DataError, match="row 1, column 'x' is blank"):
+        fit(OLD.assign(x=OLD.x.mask(OLD.index == 1)), time="x")

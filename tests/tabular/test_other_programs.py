@@ -23,6 +23,7 @@ def chances(model, table):
     return model.predict(table).p_left.to_numpy()
 
 
+@pytest.mark.filterwarnings("ignore:Took '1.50'")
 @pytest.mark.parametrize(
     ("typed", "written"),
     [
@@ -64,10 +65,37 @@ def test_a_blank_number_is_blank_however_it_is_written(cell):
     assert chances(model, NEW[:1].assign(x=cell)) == chances(model, NEW[:1].assign(x=None))
 
 
-def test_float32_rows_are_known_in_their_own_csv():
-    table = OLD.astype({"x": "float32"})
-    table.to_csv("old.csv", index=False)
-    assert not fit(table).update("old.csv")
+def test_thousands_are_no_blank():
+    groups = pd.DataFrame({"node": ["a", "b"], "group": "g"})
+    nodes = pd.DataFrame({"id": ["a", "b"], "x": ["99.000", "99,0"]})
+    read = sd.io.read(groups, nodes, blank="99", decimal=",").nodes.numbers("x")
+    assert np.array_equal(read, [99_000, np.nan], equal_nan=True)
+
+
+def test_a_version_that_matches_as_a_number_is_reported():
+    model = fit(OLD.assign(club=OLD.club.map("{}.1".format)))
+    with pytest.warns(sd.SheafWarning, match="Took '3.10' for the fitted '3.1'"):
+        model.predict(NEW[:1].assign(club="3.10"))
+
+
+def test_a_class_with_a_point_is_the_whole_number_beside_other_spellings():
+    table = sd.io.Table.of({"y": ["1", "1.0", "1.00", "2"]}, "t", range(4))
+    assert sd.io.read_labels(table, "y")[0].tolist() == [0, 0, 1, 2]
+
+
+@pytest.mark.parametrize("fitted", ["float32", "float64"])
+def test_rows_are_known_in_either_precision(fitted):
+    model, single = fit(OLD.astype({"x": fitted})), OLD.astype({"x": "float32"})
+    single.to_csv("old.csv", index=False)
+    assert not any(map(model.update, [OLD, single, single.astype({"x": float}), "old.csv"]))
+
+
+def test_a_last_row_that_is_in_a_group_is_no_total():
+    def rated(table):
+        rating = (table.x > 0).map({True: "Good", False: "Average"})
+        return pd.concat([rating, table.iloc[:, 2:]], axis=1)
+
+    assert fit(rated(OLD)).evaluate(rated(NEW[:9].assign(x=[1] * 8 + [-1]))).rows == 9
 
 
 def test_a_total_is_neither_scored_nor_stored():
