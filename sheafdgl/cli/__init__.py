@@ -83,7 +83,7 @@ class _Commands(click.Group):
             except KeyboardInterrupt:
                 click.echo("Interrupted.", err=True)
                 ctx.exit(130)
-            except SheafError as error:
+            except (SheafError, PermissionError) as error:
                 if ctx.meta.get("sheafdgl.debug"):
                     raise
                 note(f"Error: {error}")

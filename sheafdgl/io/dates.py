@@ -14,11 +14,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sheafdgl.errors import warn
+from sheafdgl.errors import DataError, warn
 from sheafdgl.io import cells
 from sheafdgl.io.table import REMEDY, NumberFormat, Table
 
 ISO = "ISO8601"  # the pattern of a column that shows no order of day and month
+FAR = 4  # how many times the range of the middle 80% a placeholder lies outside that range
 MICROSECONDS = 86_400_000_000  # in a day
 
 _BLANKS = (*cells.BLANK_WORDS, "", "0000-00-00", "0000-00-00 00:00:00")
@@ -38,6 +39,8 @@ _MONTHS = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _DATE_LIKE = rf"\d[-./] ?\d\d?[-./] ?\d|\d\D*{_MONTHS}\D*\d|{_MONTHS}\D*\d+\D+\d"
 _MONTH_ALONE = rf"^((19|20)\d\d[-/](0[1-9]|1[0-2])|{_MONTHS}{_ENDINGS}?\W+(19|20)\d\d)$"
 _SEASON = "|".join(f"{2000 + k}[-/]{k + 1:02}" for k in range(12))  # 2011-12 may be no month
+_DIGITS_FROM_YEAR = r"^(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])$"
+_DIGITS_TO_YEAR = r"^((\d{3,4}|0?[1-9]|1[0-2])(19|20)\d\d|(0?[1-9]|1[0-2])\.(19|20)\d\d?)$"
 _SHAPES = {
     r"\d{4} \d\d? \d\d?": "%Y %m %d",
     r"\d{4} [a-z]{3} \d\d?": "%Y %b %d",
@@ -58,9 +61,17 @@ class TimeFormat(cells.Stored):
     @classmethod
     def learn(cls, table: Table, column: str) -> Self:
         """Decide from the column's own cells."""
-        if numbers := NumberFormat.learn(table, column):
-            return cls(numbers=numbers)
-        return cls(pattern=find_pattern(table, column) or ISO)
+        if not (numbers := NumberFormat.learn(table, column)):
+            return cls(pattern=find_pattern(table, column) or ISO)
+        text = cells.filled(table.text(column))
+        if _all_match(text, _DIGITS_FROM_YEAR):
+            return cls(pattern=ISO)
+        if _all_match(text, _DIGITS_TO_YEAR):
+            raise DataError(
+                f"{table.source}, column {column!r} holds dates like {text[0]}, which as numbers "
+                "are not in order of time. Write them as 2024-12-31."
+            )
+        return cls(numbers=numbers)
 
     def read(self, table: Table, column: str) -> np.ndarray:
         """Read a column as float64, with NaN for each blank. Dates are days since 1970."""
@@ -69,13 +80,21 @@ class TimeFormat(cells.Stored):
         return self.numbers.read(table, column, "Give dates or numbers, and not both.")
 
 
+def usual_range(times: np.ndarray) -> tuple[float, float]:
+    """Return the first and the last time, but for placeholders far away, such as 1970-01-01."""
+    low, high = np.quantile(times, [0.1, 0.9])
+    if reach := FAR * (high - low):
+        times = times[(low - reach <= times) & (times <= high + reach)]
+    return times.min(), times.max()
+
+
 def find_pattern(table: Table, column: str) -> str | None:
     """Find the order of day, month and year, or return None if most cells are not dates."""
     if _is_temporal(table.arrays[table.find(column)]):
         return ISO
     text = cells.filled(_tidied(table, column), _BLANKS)
-    if not pc.match_substring_regex(text, _MONTH_ALONE).false_count:
-        return ISO if pc.match_substring_regex(text, _SEASON).false_count else None
+    if _all_match(text, _MONTH_ALONE):
+        return None if _all_match(text, _SEASON) else ISO
     if 2 * pc.match_substring_regex(text, _DATE_LIKE).true_count <= len(text):
         return None
     counted = _without_clock(text).value_counts()
@@ -125,6 +144,10 @@ def read_days(table: Table, column: str, pattern: str, remedy: str = REMEDY) -> 
         remedy = "A column keeps one order of day and month, from its fit on. Rewrite the date."
     table.check(column, strays, f"is not a date like {like}. {remedy}")
     return days
+
+
+def _all_match(text: pa.Array, pattern: str) -> bool:
+    return len(text) > 0 and not pc.match_substring_regex(text, pattern).false_count
 
 
 def _is_temporal(values: pa.Array) -> bool:

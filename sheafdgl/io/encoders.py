@@ -67,7 +67,7 @@ class Numeric(_Encoder):
     def learn(cls, name: str, numbers: NumberFormat, values: np.ndarray) -> "Numeric":
         """Standardise, unless the values are 0 and 1 or mostly 0: then zeros stay zeros."""
         ranges: dict[str, Any] = {}
-        if fence := _fence(values):
+        if fence := outlier_fence(values):
             low, high = seen = _range_within(values, fence)
             # A fitted outlier would swamp a linear model, so its side ends at the usual range.
             bounds = (
@@ -118,7 +118,9 @@ class Numeric(_Encoder):
         clipped = values.clip(*self.bounds or self.fence)
         outside = (known < low - (high - low) / 2) | (known > high + (high - low) / 2)
         far = (values < self.fence[0]) | (values > self.fence[1])
-        if 2 * outside.sum() > len(known):
+        # A smaller unit, such as 45% for 45, may fall within the range, but far below its mean.
+        has_shrunk = len(np.unique(known)) >= 5 and 30 * np.abs(known).max() < abs(self.center)
+        if has_shrunk or 2 * outside.sum() > len(known):
             warn(
                 f"{table.source}: column {self.name!r} ranges from {known.min():g} to "
                 f"{known.max():g}, and the model was fitted on {low:g} to {high:g}. Unless it "
@@ -178,8 +180,7 @@ class Date(_Encoder):
     def learn(cls, name: str, pattern: str, days: np.ndarray) -> "Date":
         """Span the usual dates, so that one like 9999-12-31 does not flatten the others' trend."""
         first, last = _range_within(days, REAL_DAYS)
-        if fence := _fence(days[(first <= days) & (days <= last)]):
-            first, last = _range_within(days.clip(first, last), fence)
+        first, last = dates.usual_range(days[(first <= days) & (days <= last)])
         return cls(name=name, pattern=pattern, first=first, last=last)
 
     @property
@@ -259,7 +260,7 @@ def _with_unmatched(features: Any, unmatched: pa.Array) -> Encoded:
     return Encoded(features, len(unmatched) - len(unseen), tuple(unseen.unique().to_pylist()))
 
 
-def _fence(values: np.ndarray) -> Range | None:
+def outlier_fence(values: np.ndarray) -> Range | None:
     """The range beyond which a value is an outlier, or None if they are too few or too alike."""
     for usual in (values, values[values != 0]):
         if len(usual) >= ENOUGH_TO_JUDGE:

@@ -14,6 +14,7 @@ from sheafdgl.io.table import Table
 
 _BRACKETED = r"(?s)^(\[.*\]|\{.*\}|(frozenset)?\(.*\))$"
 _QUOTED = r"""(?s)^(frozenset\()?[\[{(]\s*(['"].*['"],?\s*)?[\]})]\)?$"""
+_ENTITY_END = "\ufdd0"  # Unicode keeps it for a program's own use
 _ITEM = re.compile(
     r"""(?P<json>"(?:[^"\\]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*")(?=[\s,]|$)"""
     r"""|'(?P<python>(?:[^'\\]|\\.)*)'(?=[\s,]|$)|(?P<bare>[^,\s][^,]*)"""
@@ -48,6 +49,7 @@ class ListFormat(cells.Stored):
 
     def split_text(self, text: pa.Array) -> tuple[np.ndarray, pa.Array]:
         """Split like `split`, but keep every name as it was written, as ids must be."""
+        text = pc.replace_substring_regex(_without_entities(text), r"^(frozen)?set\(\)$", "[]")
         if self.separator is None:
             has_semicolon = pc.match_substring(text, ";")
             lists = pc.if_else(has_semicolon, *(pc.split_pattern(text, mark) for mark in ";|"))
@@ -61,7 +63,7 @@ class ListFormat(cells.Stored):
             encoded = pc.if_else(printed, text, None).dictionary_encode()
             items = pa.array(map(_items, encoded.dictionary.to_pylist()), lists.type)
             lists = pc.if_else(printed, items.take(encoded.indices), lists)
-        names = cells.as_text(lists.flatten())
+        names = cells.as_text(pc.replace_substring(lists.flatten(), _ENTITY_END, ";"))
         rows = pc.list_parent_indices(lists).filter(names.is_valid())
         return rows.to_numpy(), names.drop_null()
 
@@ -77,6 +79,7 @@ def holds_lists(text: pa.Array) -> bool:
 
 def _find_separator(text: pa.Array) -> str | None:
     """Return the mark that separates names in the most cells, or None if no cell has one."""
+    text = _without_entities(text)
     counts = {mark: pc.match_substring(text, mark).true_count for mark in ";|,"}
     mark = max(";|", key=counts.__getitem__)
     if counts[","] > counts[mark]:
@@ -84,6 +87,12 @@ def _find_separator(text: pa.Array) -> str | None:
         if _commas_separate(others):
             return ","
     return mark if counts[mark] else None
+
+
+def _without_entities(text: pa.Array) -> pa.Array:
+    """Hide the semicolons of HTML, as in "Smith &amp; Sons", which separate nothing."""
+    entity = r"(&(amp|quot|apos|lt|gt|nbsp|#\d+));"
+    return pc.replace_substring_regex(text, entity, rf"\1{_ENTITY_END}")
 
 
 def _commas_separate(text: pa.Array) -> bool:

@@ -98,7 +98,9 @@ def find_clock(text: pa.Array) -> Clock | None:
 
     if not len(text) or share(_DURATION) < 0.9 or share(r"^[\d.]+ ?m$") > 0.9:  # or metres
         return None
-    return "m:ss" if share(r"^((2[4-9]|[3-9]\d):\d\d|\d:\d\d:\d\d|\d+:\d\d\.\d+)$") else "h:mm"
+    if share(r"^\d+ ?w$") and share(r"^\d+ ?m$"):  # beside weeks, 3m is months
+        return None
+    return "m:ss" if share(r"^((2[5-9]|[3-9]\d):\d\d|\d:\d\d:\d\d|\d+:\d\d\.\d+)$") else "h:mm"
 
 
 def seconds(values: pa.Array, clock: Clock) -> tuple[np.ndarray, np.ndarray]:

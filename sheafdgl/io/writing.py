@@ -39,7 +39,7 @@ def write_table(frame: pd.DataFrame, target: str | PathLike[str] | TextIO) -> No
     suffix = check_suffix(path)
     if len(twice := frame.columns[frame.columns.duplicated()]):
         raise DataError(f"{path.name} would have two columns called {twice[0]!r}. Rename one.")
-    with atomic.replacing(path, private=True) as scratch:
+    with atomic.replacing(path.resolve() if path.is_symlink() else path, private=True) as scratch:
         if suffix == ".parquet":
             frame.to_parquet(scratch, index=False)
         elif suffix == ".xlsx":

@@ -8,6 +8,7 @@ import hashlib
 import json
 import os
 import re
+import shutil
 import uuid
 from collections.abc import Mapping
 from contextlib import suppress
@@ -115,6 +116,8 @@ def _replace(folder: Path, files: Mapping[str, bytes], page: str | None) -> None
     try:
         for name, content in files.items():
             atomic.write_bytes(folder / name, content, private=True)
+            if "checksum" in old:  # that model was private too, until its owner shared it
+                shutil.copymode(folder / MANIFEST, folder / name)
     except SheafError:
         for name in files.keys() - {MANIFEST}:
             (folder / name).unlink(missing_ok=True)

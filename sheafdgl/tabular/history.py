@@ -7,6 +7,7 @@ from scipy import sparse
 
 from sheafdgl.data.folds import Fold
 from sheafdgl.data.neighbours import Kind
+from sheafdgl.io.dates import usual_range
 from sheafdgl.settings import Strict
 from sheafdgl.tabular.members import Members
 from sheafdgl.tabular.ratings import effect_covariance, rating_steps
@@ -54,7 +55,7 @@ class History(Strict):
             gains.append(tuple(map(tuple, covariance[:, own].tolist())))
         return cls(
             kinds=kinds,
-            span=float(np.ptp(members.times[train])),
+            span=float(np.ptp(usual_range(members.times[train]))),
             prior=prior,
             smoothing=tuple(smoothing),
             gains=tuple(gains) if roles * width <= MOST_RATED else (),

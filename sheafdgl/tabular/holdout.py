@@ -12,6 +12,7 @@ from sheafdgl.data.neighbours import incidence_kinds
 from sheafdgl.data.splits import Split, stratified_split, time_split
 from sheafdgl.errors import DataError
 from sheafdgl.hypergraph import Hypergraph
+from sheafdgl.io.dates import usual_range
 from sheafdgl.recipe import Shares
 from sheafdgl.tabular.rows import Rows
 
@@ -72,7 +73,8 @@ class Holdout:
             rows = replace(rows, present=~test) if is_flat else rows
             folds = list(out_of_fold(everyone[~test], train, self.groups))
         else:  # half the rows have fresh labels, and half are in a batch that has none
-            is_fresh, length = random.random(len(train)) < 0.5, np.ptp(rows.times[train]) * BATCH
+            is_fresh = random.random(len(train)) < 0.5
+            length = BATCH * np.ptp(usual_range(rows.times[train]))
             delays = random.uniform(0, length, len(train)) * (train & ~is_fresh)
             rows = replace(rows, delays=self.delay + delays)
             folds = [Fold(everyone[train | (valid & ~is_fresh)], train)]

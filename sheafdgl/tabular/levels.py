@@ -81,6 +81,12 @@ def line_expansion(tables: io.Tables) -> io.Tables:
     )
 
 
+def expanded_name(nodes: io.Table, column: str) -> str:
+    """What a column is called among the nodes, which in a line expansion may be after its level."""
+    names = column, f"hyperedge {column}", f"node {column}"
+    return next(filter(nodes.__contains__, names), column)
+
+
 def collection(tables: io.Tables, column: str) -> tuple[io.Tables, pd.DataFrame]:
     """Tables of a batch, from a column that says which hypergraph each row belongs to.
 

@@ -158,6 +158,8 @@ class TrainedModel:
         rows = given.table_with(label)
         blanks = np.full((len(rows), len(target.names)), np.nan, "f")
         has_labels = label in rows or label != model.decoder.target.column
+        if not has_labels:
+            warn(f"{rows.source} has no column {label!r}, so its rows come without labels.")
         targets = target.encode(target.read(rows)) if has_labels else blanks
         self._fitted = model.updated(given, targets)
         return self._fitted is not model

@@ -113,6 +113,14 @@ class Predictor:
             )
         labels, is_labelled = fitted.targets.copy(), (places >= 0) & new.known
         labels[places[is_labelled]] = targets[is_labelled]
+        is_replaced = fitted.known & (labels != fitted.targets).any(1)
+        if is_replaced.any() and given.has_ids and fitted.times is None:
+            reused = places_among(new.node_ids, fitted.node_ids) >= 0
+            if 2 * (places >= 0).sum() < reused.sum():
+                raise DataError(
+                    "Most of these rows reuse the ids of other rows, so a few look like fitted "
+                    "ones, and would replace their labels. Give the new rows ids of their own."
+                )
         if (places >= 0).all() and np.array_equal(labels, fitted.targets, equal_nan=True):
             return self
         added = new.take(np.flatnonzero(places < 0), np.arange(new.graph.num_hyperedges))

@@ -22,7 +22,7 @@ from sheafdgl.settings import Choice
 from sheafdgl.tabular.decoder import Decoder
 from sheafdgl.tabular.flat import find_id_column, flat_tables
 from sheafdgl.tabular.holdout import Holdout
-from sheafdgl.tabular.levels import TABLED, table_at
+from sheafdgl.tabular.levels import TABLED, expanded_name, table_at
 from sheafdgl.tabular.options import FitOptions
 from sheafdgl.tabular.positions import Positions
 from sheafdgl.tabular.rows import Rows
@@ -122,6 +122,7 @@ def read_problem(sources: Sources, options: FitOptions) -> Problem:
     targets = target.encode(labels)
 
     split = _find_split_column(given, label) if options.split is None else options.split
+    split = split and expanded_name(given.tables.nodes, split)
     strata = np.where(np.isnan(targets[:, 0]), -1, target.strata(labels))
     schema = _with_time(schema, given, options)
     holdout = Holdout(
@@ -215,9 +216,9 @@ def _label_level(tables: io.Tables, options: FitOptions) -> Level:
 def _find_split_column(given: Arranged, label: str) -> str | None:
     """A column called split that names parts is the split, and no feature."""
     with suppress(DataError):
-        table = given.table_with("split")
-        if label.casefold() != "split" and (io.read_parts(table, "split") == 0).any():
-            return table.find("split")
+        table = given.table_with(name := expanded_name(given.tables.nodes, "split"))
+        if label.casefold() != "split" and (io.read_parts(table, name) == 0).any():
+            return table.find(name)
     return None
 
 
@@ -236,17 +237,19 @@ def _with_time(schema: Schema, given: Arranged, options: FitOptions) -> Schema:
         return schema
     if given.level not in ("node", "hypergraph"):
         raise ConfigError(f"`time=` does not apply to your own task on each {given.level}.")
-    table = given.table_with(options.time)
-    form, delay = TimeFormat.learn(table, options.time), options.label_delay or 0
+    table = given.table_with(column := expanded_name(given.tables.nodes, options.time))
+    form, delay = TimeFormat.learn(table, column), options.label_delay or 0
     try:
         has_unit = not re.fullmatch(r"[-+\d.e]+", str(delay))
         number = pd.Timedelta(delay) / pd.Timedelta(days=1) if has_unit else float(str(delay))
     except ValueError:
         number = -1
+    if re.match(r"[^T]*\dM\b", str(delay)):  # months, which pandas would take for minutes
+        number = -1
     if not 0 <= number < np.inf or (number and has_unit != bool(form.pattern)):
         like = "a duration such as 30d or 12h" if form.pattern else "a number, as the times are"
         raise ConfigError(f"`label_delay=` must be {like}, and not negative. It is {delay!r}.")
-    fields = {"time": table.find(options.time), "time_format": form, "label_delay": number}
+    fields = {"time": table.find(column), "time_format": form, "label_delay": number}
     return schema.model_copy(update=fields)
 
 

@@ -15,7 +15,9 @@ from sheafdgl import io
 from sheafdgl.data.dataset import Level
 from sheafdgl.display.text import first_few
 from sheafdgl.errors import ConfigError, DataError, warn
+from sheafdgl.io import headers
 from sheafdgl.io.dates import TimeFormat
+from sheafdgl.io.labels import match_categories
 from sheafdgl.io.lists import ListFormat
 from sheafdgl.io.opening import Source
 from sheafdgl.io.reading import Structure, read_table, read_tables
@@ -87,6 +89,7 @@ class Schema(Strict):
     blank: tuple[str, ...] = ()  # cells that stand for no value
     decimal: Literal[".", ","] | None = None  # if the user gave the mark
     role: str | None = None
+    roles: tuple[str, ...] = ()  # those of the fit
     weighted: bool = False  # whether any hyperedge had a weight other than 1
     nodes: io.Encoding = io.Encoding()  # these three are of the arranged tables
     hyperedges: io.Encoding = io.Encoding()
@@ -116,7 +119,8 @@ class Schema(Strict):
             elif unused := [name for name in table.columns if holds_ids(table, name)]:
                 warn(f"{table.source}: left out {first_few(unused)}, whose cells are ids.")
             encodings[f"{level}s"] = io.Encoding.learn(table, unused)
-        return self.model_copy(update=encodings | {"weighted": tables.graph.is_weighted})
+        structure = {"weighted": tables.graph.is_weighted, "roles": tables.graph.role_names or ()}
+        return self.model_copy(update=encodings | structure)
 
     def read(self, sources: Sources, label: str | None, known: pa.Array | None) -> Arranged:
         """Read new tables. `known` holds the hyperedge ids of the fit, if the model keeps them."""
@@ -134,7 +138,7 @@ class Schema(Strict):
                 groups = {name: form.model_copy(update=change) for name, form in groups.items()}
             tables = flat_tables(table, groups, self.shared, id_column or names, known)
         else:
-            tables = sources.read_tables()
+            tables = self._with_fitted_memberships(sources.read_tables())
             if isinstance(sources.structure, str | PathLike) and not tables.graph.num_incidences:
                 warn(f"{sources.structure} has no memberships, so every node is isolated.")
         arranged = self.arrange(tables, sources, has_ids=bool(id_column or not self.groups))
@@ -169,6 +173,23 @@ class Schema(Strict):
         frames = [source for source in given if isinstance(source, pd.DataFrame)]
         keys = pd.DataFrame({name: _restore_type(ids, frames) for name, ids in keys.items()})
         return Arranged(tables, level, keys, has_ids)
+
+    def _with_fitted_memberships(self, tables: io.Tables) -> io.Tables:
+        """Spell roles as the fit did, and keep a weight as a feature if it was one then."""
+        graph, own = tables.graph, tables.incidences
+        if self.roles and graph.role_names:
+            places = match_categories(pa.array(graph.role_names), self.roles)
+            pairs = zip(graph.role_names, places, strict=True)
+            names = tuple(name if k < 0 else self.roles[k] for name, k in pairs)
+            graph = graph._replace(role_names=names)._recoded("role", tuple(dict.fromkeys(names)))
+        lacking = [column.name for column in self.incidences.columns if column.name not in own]
+        for name in headers.of_weights(io.ReadOptions()).matches(lacking):
+            if not graph.is_weighted:
+                warn(f"{own.source}: the feature {name!r} is all 1 or missing, and was read as 1.")
+            weights = pa.array(graph.spread(graph.hyperedge_weight).numpy())
+            own = replace(own, arrays={**own.arrays, name: weights})
+            graph = graph.with_weights(None)
+        return replace(tables, graph=graph, incidences=own)
 
     def _with_stored(self, options: io.ReadOptions) -> io.ReadOptions:
         categorical = {name.casefold() for name in options.categorical}

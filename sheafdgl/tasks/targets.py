@@ -12,12 +12,14 @@ from sheafdgl.data.labels import Objective
 from sheafdgl.display.text import count, first_few
 from sheafdgl.errors import DataError, PluginError, warn
 from sheafdgl.io.cells import is_among, mask
+from sheafdgl.io.encoders import outlier_fence
 from sheafdgl.io.labels import match_categories
 from sheafdgl.io.lists import ListFormat, holds_lists
 from sheafdgl.io.table import NumberFormat
 from sheafdgl.settings import Strict
 
 IMBALANCED = 0.8  # with this share in one class, the others are rare
+FEW_STRAYS = 0.02  # up to this share of cells like 4;5 among numbers are slips, and not tags
 
 Thresholds = tuple[float, ...] | None
 
@@ -111,6 +113,12 @@ class Numbers(Target):
         numbers = NumberFormat.learn(table, column) or NumberFormat()
         target = cls(column=column, names=(column,), numbers=numbers)
         values = pd.Series(target.read(table))
+        fence = outlier_fence(values.dropna().to_numpy())
+        if fence and (is_far := values.notna() & ~values.between(*fence)).any():
+            warn(
+                f"{table.where(row := is_far.argmax(), column)}: the label {values[row]:g} is far "
+                "outside the others, and can sway every prediction. If it is a slip, clear it."
+            )
         if values.nunique() < 2:
             raise DataError(f"{table.source}, column {column!r} needs two different numbers.")
         return cls(**dict(target) | {"center": values.mean(), "scale": values.std()})
@@ -277,14 +285,12 @@ def guess_objective(table: io.Table, column: str) -> str:
     if column in table.categorical:
         return "classification"
     text = table.text(column).drop_null()
-    if holds_lists(text):
-        return "multilabel"
-    if (numbers := NumberFormat.learn(table, column)) is None:
-        return "classification"
-    counts = text.value_counts().field("counts").to_numpy()
-    is_scattered = len(counts) > 100 or (len(counts) > 20 and (counts == 1).mean() > 0.1)
-    values, strays = numbers.parse(table, column)
-    has_fractions = not strays.any() and (np.abs(np.modf(values)[0]) > 0).any()
-    return (
-        "regression" if is_scattered or (has_fractions and len(counts) > 10) else "classification"
-    )
+    if numbers := NumberFormat.learn(table, column):
+        counts = text.value_counts().field("counts").to_numpy()
+        values, strays = numbers.parse(table, column)
+        is_scattered = len(counts) > 100 or (len(counts) > 20 and (counts == 1).mean() > 0.1)
+        has_fractions = not strays.any() and (np.abs(np.modf(values)[0]) > 0).any()
+        has_lists = strays.mean() > FEW_STRAYS and holds_lists(text)
+        if not has_lists and (is_scattered or (has_fractions and len(counts) > 10)):
+            return "regression"
+    return "multilabel" if holds_lists(text) else "classification"

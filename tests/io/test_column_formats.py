@@ -253,3 +253,15 @@ def test_months_are_dates_and_seasons_are_not(cells, kind):
 def test_iso_durations_may_have_any_number_of_digits():
     written = ["PT100M", "P1DT2H0.5S", "PT3600S", "P2W", "-P1DT1H", "500ms"]
     assert numbers(written, written) == [6000, 93600.5, 3600, 1209600, -90000, 0.5]
+
+
+def test_the_end_of_a_day_leaves_the_other_cells_in_hours():
+    assert numbers(["12:00", "08:30", "24:00"], ["12:00"]) == [43200]
+
+
+def test_plans_of_weeks_and_months_are_no_durations():
+    assert NumberFormat.learn(table(["1d", "1w", "1m", "3m"]), "x") is None
+
+
+def test_an_empty_set_lists_nothing():
+    assert lists(["{'a', 'b'}", "{'b'}", "set()"], ["set()", "{'a'}"]) == [[], ["a"]]

@@ -63,3 +63,10 @@ def test_numbers_are_ids_too_and_their_loss_is_reported():
 def test_what_is_written_is_private(target):
     sd.io.write(sd.io.read(pd.DataFrame({"node": ["a"], "group": ["x"]})), target, "n.csv")
     assert {file.stat().st_mode & 0o777 for file in Path().rglob("*.*")} == {0o600}
+
+
+def test_a_table_is_written_through_a_link():
+    Path("real.csv").write_text("old")
+    Path("link.csv").symlink_to("real.csv")
+    sd.io.write_table(pd.DataFrame({"a": [1]}), "link.csv")
+    assert Path("real.csv").read_text() == "a\n1\n"

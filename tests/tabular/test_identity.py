@@ -136,3 +136,19 @@ def test_rows_that_repeat_are_known_in_most_of_their_table():
 def test_a_row_without_a_time_is_named():
     with pytest.raises(sd.DataError, match="row 1, column 'x' is blank"):
         fit(OLD.assign(x=OLD.x.mask(OLD.index == 1)), time="x")
+
+
+def test_an_export_whose_ids_restart_replaces_no_label():
+    columns = ["id", "club", "side"]
+    model = fit(OLD[columns], groups="club")
+    export = OLD[columns].assign(
+        club=OLD.club.where(OLD.index < 9, (OLD.club + 1) % 30), side="left"
+    )
+    with pytest.raises(sd.DataError, match="ids of their own"):
+        model.update(export)
+    assert model.update(export[:9])  # which corrects some labels
+
+
+def test_an_update_says_if_it_finds_no_labels():
+    with pytest.warns(sd.SheafWarning, match="no column 'side'"):
+        assert fit().update(NEW.rename(columns={"side": "Party"}))

@@ -15,6 +15,7 @@ from pyarrow import parquet
 
 import sheafdgl as sd
 from tests.tabular.clubs import NEW, OLD, fit, quiet
+from tests.tabular.communities import communities
 
 pytestmark = [quiet, pytest.mark.filterwarnings("ignore:.*imputed")]
 
@@ -165,3 +166,56 @@ def test_other_packing_than_gzip_is_named(pack):
     Path("old.csv").write_bytes(pack(OLD.to_csv(index=False).encode()))
     with pytest.raises(sd.DataError, match="Unpack it"):
         fit("old.csv", ignore=[])
+
+
+def test_a_column_in_a_much_smaller_unit_is_reported():
+    model = fit(OLD.assign(x=OLD.index % 101))
+    with pytest.warns(sd.SheafWarning, match="'x' ranges from 0 to 0.59"):
+        model.predict(NEW.assign(x=NEW.index.map("{}%".format)))
+
+
+def test_one_odd_label_among_numbers_is_named():
+    with pytest.warns(sd.SheafWarning, match=r"row 3, column 'pay': the label 1e\+09 is far"):
+        fit(OLD.assign(pay=OLD.pay.mask(OLD.index == 3, 1e9)), "pay", "linear")
+    with pytest.raises(sd.DataError, match=r"row 3, column 'pay': '41.2;43.0' is not a number"):
+        fit(OLD.assign(pay=OLD.pay.astype(str).mask(OLD.index == 3, "41.2;43.0")), "pay", "linear")
+
+
+def test_html_entities_split_neither_labels_nor_groups():
+    def escaped(table):
+        sides = table.side.replace("right", "R &amp; D")
+        return table.assign(side=sides, club=table.club.map("{} &amp; Sons".format))
+
+    model = fit(escaped(OLD))
+    assert model.class_names == ("R &amp; D", "left")
+    groups = model.explain(escaped(NEW), node=NEW.id[0]).hyperedges.hyperedge
+    assert {*groups} == {f"club={NEW.club[0]} &amp; Sons", f"desk={NEW.desk[0]}"}
+
+
+def test_roles_are_matched_as_categories_are():
+    groups, nodes, _ = communities()
+    groups["seat"] = np.where(groups.index % 5, "member", "chair")
+    model = sd.fit(groups, nodes, label="side", role="seat", model="logistic")
+    respelt = groups.assign(seat=groups.seat.str.title())
+    assert np.allclose(model.predict(respelt, nodes).p_left, model.predict(groups, nodes).p_left)
+
+
+@pytest.mark.filterwarnings("ignore:.*differs within a hyperedge")
+def test_a_weight_that_was_a_feature_stays_one():
+    groups, nodes, _ = communities()
+    model = sd.fit(groups.assign(weight=groups.index % 3), nodes, label="side", model="logistic")
+    nearly = groups.assign(weight=np.where(groups.index, 2, 2.0001))
+    expected = model.predict(nearly, nodes).p_left
+    assert np.allclose(model.predict(groups.assign(weight=2), nodes).p_left, expected, atol=1e-4)
+    with pytest.warns(sd.SheafWarning, match="all 1 or missing"):
+        model.predict(groups, nodes)
+
+
+def test_memberships_take_their_split_from_their_hyperedges():
+    groups, nodes, _ = communities()
+    parts = pd.DataFrame(
+        {"id": groups.hyperedge.unique(), "split": ["train", "train", "test"] * 32}
+    )
+    votes = groups.assign(vote=np.where(groups.index % 2, "yes", "no"))
+    report = sd.fit(votes, nodes, parts, label="vote", model="logistic").report
+    assert (report.scheme, report.test_nodes) == ("column", 160)

@@ -256,3 +256,14 @@ def test_an_option_that_json_cannot_hold_is_refused():
     with pytest.raises(sd.ConfigError, match=r"cannot hold backbone\.act"):
         new(backbone={"name": "tied", "act": torch.sin}, plugins=["tied.py"]).save("model")
     assert not Path("model").exists()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such modes.")
+@pytest.mark.filterwarnings("ignore:.* encoded ")
+def test_a_shared_model_stays_shared_when_it_is_updated():
+    model = fit(out="model")
+    for path in Path("model").iterdir():
+        path.chmod(0o644)
+    model.update(NEW)
+    model.save("model", force=True)
+    assert {stat.S_IMODE(path.stat().st_mode) for path in Path("model").iterdir()} == {0o644}

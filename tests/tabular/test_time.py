@@ -73,6 +73,7 @@ def test_a_hypergraph_in_its_own_file_sees_only_earlier_nodes():
     )
 
 
+@pytest.mark.filterwarnings("ignore:.*come without labels")
 def test_one_file_gives_the_answers_of_one_row_at_a_time_with_the_same_history(saved):
     model, rows = sd.load_model(saved), NEXT[:12].drop(columns="result")
     expected = model.predict(rows).p_win
@@ -246,3 +247,31 @@ def test_without_drift_the_printed_score_is_that_of_later_days_one_at_a_time():
     assert model.report.if_labels_arrive["log-loss"] == pytest.approx(
         np.mean(losses), abs=2 * error
     )
+
+
+@pytest.mark.parametrize("placeholder", ["1900-01-01", "1970-01-01"])
+def test_one_placeholder_date_does_not_stretch_the_history(placeholder):
+    table = games()
+
+    def chances(first):
+        days = table.day.mask(table.index == 0, pd.Timestamp(first))
+        options = {"groups": TEAMS, "label": "result", "time": "day", "model": "logistic"}
+        return sd.fit(table.assign(day=days)[:450], **options).predict(table[450:]).p_win
+
+    assert np.allclose(chances(placeholder), chances("2020-01-01"), atol=0.05)
+
+
+def test_days_that_are_written_as_digits_are_dates_or_an_error():
+    table = games()
+    options = {"groups": TEAMS, "label": "result", "time": "day", "model": "logistic"}
+
+    def score(form, delay="30d"):
+        written = table.assign(day=table.day.dt.strftime(form))
+        return sd.fit(written, label_delay=delay, ignore="day", **options).report.model.log_loss
+
+    assert score("%Y%m%d") == score("%Y-%m-%d")
+    for form in ("%d%m%Y", "%m%d%Y", "%m.%Y"):
+        with pytest.raises(sd.DataError, match="not in order of time"):
+            score(form)
+    with pytest.raises(sd.ConfigError, match="a duration such as 30d"):
+        score("%Y-%m-%d", "P1M")
