@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 
 from sheafdgl.errors import DataError, warn
 from sheafdgl.io import cells
+from sheafdgl.io.labels import plain_numbers
 from sheafdgl.io.table import REMEDY, NumberFormat, Table
 
 ISO = "ISO8601"  # the pattern of a column that shows no order of day and month
@@ -63,7 +64,7 @@ class TimeFormat(cells.Stored):
         """Decide from the column's own cells."""
         if not (numbers := NumberFormat.learn(table, column)):
             return cls(pattern=find_pattern(table, column) or ISO)
-        text = cells.filled(table.text(column))
+        text = cells.filled(plain_numbers(table.text(column)))
         if _all_match(text, _DIGITS_FROM_YEAR):
             return cls(pattern=ISO)
         if _all_match(text, _DIGITS_TO_YEAR):
@@ -81,10 +82,11 @@ class TimeFormat(cells.Stored):
 
 
 def usual_range(times: np.ndarray) -> tuple[float, float]:
-    """Return the first and the last time, but for placeholders far away, such as 1970-01-01."""
+    """Return the first and the last time, but for one or two far placeholders like 1970-01-01."""
     low, high = np.quantile(times, [0.1, 0.9])
-    if reach := FAR * (high - low):
-        times = times[(low - reach <= times) & (times <= high + reach)]
+    is_far = np.maximum(low - times, times - high) > FAR * (high - low)
+    if low < high and len(np.unique(times[is_far])) <= 2:
+        times = times[~is_far]
     return times.min(), times.max()
 
 
@@ -156,7 +158,7 @@ def _is_temporal(values: pa.Array) -> bool:
 
 def _tidied(table: Table, column: str) -> pa.Array:
     """The cells in lower case, with minutes after a bare hour, and "" for a blank."""
-    text = pc.utf8_lower(table.text(column)).fill_null("")
+    text = pc.utf8_lower(plain_numbers(table.text(column))).fill_null("")
     bare_hour = r"^(\d{4}-\d\d-\d\d[t ]\d\d)$|( \d\d?)( ?[ap]m)$"
     return pc.replace_substring_regex(text, bare_hour, r"\1\2:00\3")
 

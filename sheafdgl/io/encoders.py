@@ -66,6 +66,8 @@ class Numeric(_Encoder):
     @classmethod
     def learn(cls, name: str, numbers: NumberFormat, values: np.ndarray) -> "Numeric":
         """Standardise, unless the values are 0 and 1 or mostly 0: then zeros stay zeros."""
+        with np.errstate(over="ignore"):
+            is_single = np.array_equal(values, values.astype(np.float32))
         ranges: dict[str, Any] = {}
         if fence := outlier_fence(values):
             low, high = seen = _range_within(values, fence)
@@ -83,7 +85,7 @@ class Numeric(_Encoder):
         else:
             center, scale = mean, values.std() or 1.0
         center, scale, fill = center * unit, scale * unit or 1.0, mean * unit
-        single = bool(1e-20 < unit < min(1000 * scale, 1e20))  # the rounding then loses nothing
+        single = bool(1e-20 < unit < 1e20 and (is_single or unit < 1000 * scale))  # nothing is lost
         moments = {"center": center, "scale": scale, "fill": fill}
         return cls(name=name, numbers=numbers, single=single, **moments, **ranges)
 
@@ -118,8 +120,13 @@ class Numeric(_Encoder):
         clipped = values.clip(*self.bounds or self.fence)
         outside = (known < low - (high - low) / 2) | (known > high + (high - low) / 2)
         far = (values < self.fence[0]) | (values > self.fence[1])
-        # A smaller unit, such as 45% for 45, may fall within the range, but far below its mean.
-        has_shrunk = len(np.unique(known)) >= 5 and 30 * np.abs(known).max() < abs(self.center)
+        # Whole numbers in a smaller unit, such as 45% for 45, are fractions far below their mean.
+        is_fraction = np.modf(known)[0] != 0
+        has_shrunk = (
+            not self.numbers.decimal
+            and is_fraction.sum() >= 5
+            and 30 * np.abs(known).max() < abs(self.center)
+        )
         if has_shrunk or 2 * outside.sum() > len(known):
             warn(
                 f"{table.source}: column {self.name!r} ranges from {known.min():g} to "
@@ -181,6 +188,8 @@ class Date(_Encoder):
         """Span the usual dates, so that one like 9999-12-31 does not flatten the others' trend."""
         first, last = _range_within(days, REAL_DAYS)
         first, last = dates.usual_range(days[(first <= days) & (days <= last)])
+        if fence := outlier_fence(days[(first <= days) & (days <= last)]):
+            first, last = _range_within(days.clip(first, last), fence)
         return cls(name=name, pattern=pattern, first=first, last=last)
 
     @property

@@ -27,6 +27,7 @@ class ListFormat(cells.Stored):
     separator: str | None = None  # "" keeps cells whole. If the fit saw none, ; or else | splits
     brackets: bool = True  # whether [1, 2] or (a, b) is a list too
     blanks: tuple[str, ...] = ()  # the names that stand for none, in lower case
+    entities: bool = True  # whether the semicolon of HTML's &amp; is part of a name
 
     @classmethod
     def learn(cls, table: Table, column: str, separator: str | None = None) -> Self:
@@ -49,7 +50,9 @@ class ListFormat(cells.Stored):
 
     def split_text(self, text: pa.Array) -> tuple[np.ndarray, pa.Array]:
         """Split like `split`, but keep every name as it was written, as ids must be."""
-        text = pc.replace_substring_regex(_without_entities(text), r"^(frozen)?set\(\)$", "[]")
+        text = pc.replace_substring_regex(text, r"^(frozen)?set\(\)$", "[]")
+        if self.entities:
+            text = _without_entities(text)
         if self.separator is None:
             has_semicolon = pc.match_substring(text, ";")
             lists = pc.if_else(has_semicolon, *(pc.split_pattern(text, mark) for mark in ";|"))

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from sheafdgl.errors import ConfigError, DataError, LimitError, PluginError, warn
 from sheafdgl.hypergraph import AnyHypergraph, Hypergraph
 from sheafdgl.hypergraph.dgl_interop import is_heterograph
-from sheafdgl.io import cells, formats, headers, memberships
+from sheafdgl.io import cells, formats, headers, memberships, numerals
 from sheafdgl.io.joining import join
 from sheafdgl.io.labels import report_lookalikes
 from sheafdgl.io.opening import Source, as_frame, open_table
@@ -115,31 +115,41 @@ def read_table(
 
 
 def _total_word(table: Table, groups: Sequence[str]) -> str | None:
-    """Return the word like "Total" that only the last row starts with, if that is in no group."""
+    """Return the word like "Total" that only the last row starts with, if there is one."""
     if not (table.columns and len(table)):
         return None
     *above, word = table.text(table.columns[0]).to_pylist()
     if not headers.TOTAL.fullmatch(word or "") or word in above:
         return None
     others = set(map(table.find, groups)) - {table.columns[0]}
-    return None if any(table.text(name)[-1].is_valid for name in others) else word
+    is_in_group = any(table.text(name)[-1].is_valid for name in others)
+    return None if is_in_group and word.lower() in ("average", "mean") else word  # as a rating
 
 
 def apply_cell_options(table: Table, options: ReadOptions, spared: Collection[str] = ()) -> Table:
     """Return the table with `blank`, `categorical` and `decimal` applied."""
-    arrays, blanks = dict(table.arrays), _without_zeros(pa.array(options.blank, pa.string()))
+    table = replace(table, decimal=options.decimal or table.decimal)
+    arrays = dict(table.arrays)
     for name in arrays:
         if options.blank and name not in spared:
-            is_blank = cells.mask(pc.is_in(_without_zeros(table.text(name)), blanks))
+            is_blank = _is_among(table, name, pa.array(options.blank))
             arrays[name] = arrays[name].take(pa.array(np.arange(len(table)), mask=is_blank))
     categorical = table.categorical | {table.find(c) for c in options.categorical if c in table}
-    decimal = options.decimal or table.decimal
-    return replace(table, arrays=arrays, decimal=decimal, categorical=categorical)
+    return replace(table, arrays=arrays, categorical=categorical)
 
 
-def _without_zeros(text: pa.Array) -> pa.Array:
-    """Write -1 for -1.0 and -1,00. Three zeros may be thousands, and stay."""
-    return pc.replace_substring_regex(text, r"^(-?\d+)[.,](00?|0{4,})$", r"\1")
+def _is_among(table: Table, column: str, words: pa.Array) -> np.ndarray:
+    """Whether each cell is one of the words, or the same number as one, as -1.0 is for -1."""
+    mark = table.decimal or ("," if table.semicolons else ".")
+
+    def numbers(values: pa.Array) -> np.ndarray:
+        found, strays = numerals.parse(values, mark)
+        return np.where(strays, numerals.parse(values, numerals.OTHER[mark])[0], found)
+
+    values, is_word = table.arrays[column], cells.mask(pc.is_in(table.text(column), words))
+    if np.isnan(wanted := numbers(words)).all() or pa.types.is_boolean(values.type):
+        return is_word
+    return is_word | np.isin(numbers(values), wanted)
 
 
 def _read_structure(

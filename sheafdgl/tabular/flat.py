@@ -17,8 +17,8 @@ from sheafdgl.io.labels import match_categories, plain_numbers
 from sheafdgl.io.lists import ListFormat
 
 _ID_HEADER = re.compile(r"(?i:(.*[\W_])?id|node|vertex)|.*[a-z]I[Dd]")
-# These may also be amounts, such as "paid", so their cells must show that they count the rows.
-_COUNTER_HEADER = re.compile(r"(?i)id.*|.*id|.*[\W_]id[\W_].*|index|level_\d|row.*|\.\.\.1")
+_ROW_NUMBER = re.compile(r"(?i)index|level_\d|row[\W_]?(num|number|no)?|\.\.\.1|id[\W_].*")
+_MAYBE_ID = re.compile(r"(?i)id.*|.*id|.*[\W_]id[\W_].*")  # or an amount, such as "paid"
 
 
 def flat_tables(
@@ -88,13 +88,15 @@ def holds_ids(table: io.Table, column: str) -> bool:
     if _ID_HEADER.fullmatch(column):
         text = table.text(column).drop_null()
         return column.casefold() == "id" or len(text.unique()) > 0.9 * len(text)
-    if not _COUNTER_HEADER.fullmatch(column):
+    is_row_number = _ROW_NUMBER.fullmatch(column)
+    if not (is_row_number or _MAYBE_ID.fullmatch(column)):
         return False
     text = plain_numbers(table.text(column).drop_null())
     if len(text) < ENOUGH_TO_JUDGE or pc.match_substring_regex(text, r"^\d{1,18}$").false_count:
         return False
     numbers = text.cast(pa.int64()).unique().to_numpy()
-    return len(numbers) >= 0.99 * len(text) and np.ptp(numbers) < 3 * len(numbers)
+    is_dense = np.ptp(numbers) < 3 * len(numbers)
+    return len(numbers) >= 0.99 * len(text) and bool(is_row_number or is_dense)
 
 
 def _as_fitted(values: pa.Array, known: pa.Array, prefix: str) -> pa.Array:

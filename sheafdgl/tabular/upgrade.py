@@ -55,7 +55,8 @@ def _with_a_schema(document: Document) -> Document:
     document = deepcopy(document)
     if schema := document.pop("columns", None):
         flat = schema.pop("flat", None) or {"separators": {}, "id_column": None}
-        groups = {name: {"separator": mark} for name, mark in flat["separators"].items()}
+        marks = flat["separators"]
+        groups = {name: {"separator": mark, "entities": False} for name, mark in marks.items()}
         document["tables"] = schema | {"groups": groups, "id_column": flat["id_column"]}
     document.setdefault("batching", {}).setdefault("sampling", {}).setdefault("beyond", 0)
     for network in (m["learner"] for m in document["members"] if isinstance(m["learner"], dict)):

@@ -246,7 +246,7 @@ class Tags(Target):
         if not names:
             raise DataError(f"{table.source}, column {column!r} has no labels.")
         limits.CATEGORIES.check(len(names), f"{table.source}, column {column!r}")
-        return cls(column=column, names=tuple(names), **dict(lists))
+        return cls(column=column, names=tuple(names), **lists.model_dump(exclude={"entities"}))
 
     def read(self, table: io.Table) -> np.ndarray:
         """Read the tags as [n,C] of 0 and 1, with a row of NaN for a blank."""
@@ -290,7 +290,7 @@ def guess_objective(table: io.Table, column: str) -> str:
         values, strays = numbers.parse(table, column)
         is_scattered = len(counts) > 100 or (len(counts) > 20 and (counts == 1).mean() > 0.1)
         has_fractions = not strays.any() and (np.abs(np.modf(values)[0]) > 0).any()
-        has_lists = strays.mean() > FEW_STRAYS and holds_lists(text)
+        has_lists = strays.sum() > FEW_STRAYS * len(text) and holds_lists(text)
         if not has_lists and (is_scattered or (has_fractions and len(counts) > 10)):
             return "regression"
     return "multilabel" if holds_lists(text) else "classification"

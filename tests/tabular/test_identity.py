@@ -104,8 +104,8 @@ def test_groups_are_matched_as_categories_are():
     ("name", "step", "is_feature"),
     [
         *((name, 1, False) for name in ("CUSTOMERID", "customerid", "id_user", "id.x", "IdUser")),
-        *((name, 2, False) for name in ("index", "row_number", "Unnamed: 0.1")),
-        *((name, 17, True) for name in ("paid", "MaxBid", "index")),
+        *((name, 17, False) for name in ("index", "row_number", "Unnamed: 0.1")),
+        *((name, 17, True) for name in ("paid", "MaxBid")),
         ("index", 0.5, True),
         ("width", 1, True),
     ],
@@ -141,9 +141,8 @@ def test_a_row_without_a_time_is_named():
 def test_an_export_whose_ids_restart_replaces_no_label():
     columns = ["id", "club", "side"]
     model = fit(OLD[columns], groups="club")
-    export = OLD[columns].assign(
-        club=OLD.club.where(OLD.index < 9, (OLD.club + 1) % 30), side="left"
-    )
+    clubs = OLD.club.where(OLD.index < 9, (OLD.club + 1) % 30)
+    export = OLD[columns].assign(club=clubs, side="left")
     with pytest.raises(sd.DataError, match="ids of their own"):
         model.update(export)
     assert model.update(export[:9])  # which corrects some labels

@@ -60,7 +60,7 @@ def test_codes_that_only_look_like_one_number_stay_apart():
         assert np.array_equal(encoding.apply(table), np.eye(10, 7))
 
 
-@pytest.mark.parametrize("cell", ["-1", "-1.0", "-1.00", "-1,0"])
+@pytest.mark.parametrize("cell", ["-1", "-1.0", "-1.000", "-1,0"])
 def test_a_blank_number_is_blank_however_it_is_written(cell):
     model = fit(OLD.assign(x=OLD.x.round(1).mask(OLD.index < 9, -1)), blank="-1")
     assert chances(model, NEW[:1].assign(x=cell)) == chances(model, NEW[:1].assign(x=None))
@@ -101,7 +101,7 @@ def test_a_last_row_that_is_in_a_group_is_no_total():
 
 def test_a_total_is_neither_scored_nor_stored():
     model, clean = fit(label="pay", model="linear"), NEW.astype({"id": str})
-    total = pd.DataFrame({"id": ["Total"], "pay": NEW.pay.sum()})
+    total = pd.DataFrame({"id": ["Total"], "club": NEW.club.sum(), "pay": NEW.pay.sum()})
     pd.concat([clean, total]).to_csv("new.csv", index=False)
     with pytest.warns(sd.SheafWarning, match="skipped 'Total'"):
         assert model.evaluate("new.csv").model.rmse == pytest.approx(
@@ -213,9 +213,21 @@ def test_a_weight_that_was_a_feature_stays_one():
 
 def test_memberships_take_their_split_from_their_hyperedges():
     groups, nodes, _ = communities()
-    parts = pd.DataFrame(
-        {"id": groups.hyperedge.unique(), "split": ["train", "train", "test"] * 32}
-    )
+    parts = pd.DataFrame({"id": groups.hyperedge.unique()})
+    parts["split"] = ["train", "train", "test"] * 32
     votes = groups.assign(vote=np.where(groups.index % 2, "yes", "no"))
     report = sd.fit(votes, nodes, parts, label="vote", model="logistic").report
     assert (report.scheme, report.test_nodes) == ("column", 160)
+
+
+def test_float32_coordinates_are_known_in_their_own_csv():
+    table = OLD.assign(x=(40.7 + 0.01 * OLD.x).astype("float32"))
+    table.to_csv("old.csv", index=False)
+    assert not fit(table).update("old.csv")
+
+
+def test_a_long_tail_of_old_dates_keeps_its_trend():
+    ages = pd.to_timedelta([*np.arange(91) % 14, *range(100, 1000, 100)], "D")
+    days = pd.Timestamp("2024-01-01") - ages
+    table = sd.io.Table.of({"day": days}, "days", range(100))
+    assert len(sd.io.Encoding.learn(table).apply(table)[-9:, 0].unique()) == 9
