@@ -1,8 +1,9 @@
 """Default `fit` against LightGBM on hand-made columns: python -m benchmarks.fit_accuracy
 
 A quarter of each table is kept from both: the latest rows if it has times, and otherwise random
-ones. `fit` meets them as new rows. Where the groups are noise, LightGBM gets the own columns alone.
-Each line says what the budget let `fit` try.
+ones. `fit` meets them as new rows, each alone and then `together`. LightGBM's sizes and means count
+the kept rows too, and where the groups are noise it gets the own columns alone. Each line says
+what the budget let `fit` try.
 """
 
 import argparse
@@ -40,6 +41,7 @@ def compare(name: str, seed: int, budget: float | None) -> dict:
     )
     seconds, cpu, report = time.monotonic() - started, time.process_time() - cpu, model.report
     evaluation = model.evaluate(table[~known])
+    together = evaluation if problem.time else model.evaluate(table[~known], together=True)
 
     truth = fit_rival.targets(problem)[~known]
     truth = truth if problem.label == "tags" or problem.metric == "rmse" else truth.argmax(1)
@@ -50,6 +52,7 @@ def compare(name: str, seed: int, budget: float | None) -> dict:
         "seed": seed,
         "metric": problem.metric,
         "fit": unit * evaluation.model[problem.metric],
+        "together": unit * together.model[problem.metric],
         "lightgbm": unit * float(metric.compute(truth, rival)),
         "printed": unit * report.model[problem.metric],
         "printed_error": unit * (report.standard_error or 0),
@@ -74,7 +77,7 @@ def summary(runs: pd.DataFrame) -> pd.DataFrame:
         lead=sign * (runs.fit - runs.lightgbm), optimism=sign * (runs.printed - runs.fit)
     )
     runs = runs.assign(z=runs.optimism.abs() / np.hypot(runs.printed_error, runs.kept_error))
-    means = {key: (key, "mean") for key in ("fit", "lightgbm", "printed", "lead")}
+    means = {key: (key, "mean") for key in ("fit", "together", "lightgbm", "printed", "lead")}
     return runs.groupby(["problem", "metric"], sort=False).agg(
         seeds=("seed", "size"),
         **means,
