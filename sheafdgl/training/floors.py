@@ -66,7 +66,11 @@ class Examples(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Linear:
-    """Logistic or ridge regression."""
+    """Logistic or ridge regression.
+
+    Unlike scikit-learn's, it stops when a budget is spent, fits all tags at once, and keeps an
+    output for a class that the training rows lack.
+    """
 
     coefficients: np.ndarray  # [F+1,C], with the intercepts last
     penalty: float
