@@ -121,6 +121,19 @@ def positions(values: pa.Array, among: pa.Array) -> np.ndarray:
     return pc.index_in(values, among).fill_null(-1).to_numpy().astype(np.int64)
 
 
+def places_among(ids: pa.Array, many: pa.Array, only_once: bool = False) -> np.ndarray:
+    """Return where each of some distinct ids first is among `many`, or −1.
+
+    Unlike `positions`, it hashes only the ids. With `only_once`, one that recurs there gets −1 too.
+    """
+    met, places = positions(many, ids), np.full(len(ids), -1)
+    found = np.flatnonzero(met >= 0)[::-1]  # so that the first of two is written last
+    places[met[found]] = found
+    if only_once:
+        places[np.bincount(met[found], minlength=len(ids)) > 1] = -1
+    return places
+
+
 def spread_vectors(name: str, values: pa.Array) -> dict[str, pa.Array]:
     """Split equally long lists of numbers into the columns name_0, name_1, …, or return none."""
     with suppress(pa.ArrowException):  # it holds no lists

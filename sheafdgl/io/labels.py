@@ -124,23 +124,15 @@ def match_categories(text: pa.Array, categories: Sequence[str] | pa.Array) -> np
 
     known, encoded = pa.array(categories, pa.string()), text.dictionary_encode()
     given = encoded.dictionary
-    places = _only_match(given, known)
+    places = cells.places_among(given, known, only_once=True)
     for key in (plain_numbers, loose):
         if (places < 0).any():
-            places = np.where(places >= 0, places, _only_match(key(given), key(known)))
+            keys = key(given).dictionary_encode()
+            alike = cells.places_among(keys.dictionary, key(known), only_once=True)
+            places = np.where(places >= 0, places, alike[keys.indices.to_numpy()])
     is_found = places >= 0
     _report_versions(given.filter(is_found), known.take(places[is_found]))
     return np.append(places, -1)[encoded.indices.fill_null(-1).to_numpy()]
-
-
-def _only_match(keys: pa.Array, many: pa.Array) -> np.ndarray:
-    """Return where each key is among `many`, or −1 unless just once. Only the keys are hashed."""
-    met = cells.positions(many, keys)
-    found = np.flatnonzero(met >= 0)
-    places = np.full(len(keys), -1)
-    places[met[found]] = found
-    places[np.bincount(met[found], minlength=len(keys)) > 1] = -1
-    return places[cells.positions(keys, keys)]
 
 
 def _report_versions(given: pa.Array, matched: pa.Array) -> None:

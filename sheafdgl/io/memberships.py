@@ -26,7 +26,7 @@ OPTIONS = (
     *("sheet", "delimiter", "encoding", "decimal"),
 )
 _WEIGHT_REMEDY = 'Correct it, or ignore the column with `weight_column=""`.'
-_ROW_NUMBERS = re.compile(r"Unnamed: [\d.]+|(?i:id|index)")
+_ROW_NUMBERS = re.compile(rf"{headers.UNNAMED.pattern}|(?i:id|index)")
 
 
 def read_memberships(source: Source | Sheet, **options: Any) -> Tables:

@@ -129,27 +129,27 @@ def _total_word(table: Table, groups: Sequence[str]) -> str | None:
 def apply_cell_options(table: Table, options: ReadOptions, spared: Collection[str] = ()) -> Table:
     """Return the table with `blank`, `categorical` and `decimal` applied."""
     table = replace(table, decimal=options.decimal or table.decimal)
-    arrays = dict(table.arrays)
-    for name in arrays:
-        if options.blank and name not in spared:
-            is_blank = _is_among(table, name, pa.array(options.blank))
-            arrays[name] = arrays[name].take(pa.array(np.arange(len(table)), mask=is_blank))
+    if options.blank:
+        table = _with_blanks(table, pa.array(options.blank), spared)
     categorical = table.categorical | {table.find(c) for c in options.categorical if c in table}
-    return replace(table, arrays=arrays, categorical=categorical)
+    return replace(table, categorical=categorical)
 
 
-def _is_among(table: Table, column: str, words: pa.Array) -> np.ndarray:
-    """Whether each cell is one of the words, or the same number as one, as -1.0 is for -1."""
+def _with_blanks(table: Table, words: pa.Array, spared: Collection[str]) -> Table:
+    """Empty each cell that is one of the words, or the same number as one, as -1.0 is for -1."""
     mark = table.decimal or ("," if table.semicolons else ".")
 
     def numbers(values: pa.Array) -> np.ndarray:
         found, strays = numerals.parse(values, mark)
         return np.where(strays, numerals.parse(values, numerals.OTHER[mark])[0], found)
 
-    values, is_word = table.arrays[column], cells.mask(pc.is_in(table.text(column), words))
-    if np.isnan(wanted := numbers(words)).all() or pa.types.is_boolean(values.type):
-        return is_word
-    return is_word | np.isin(numbers(values), wanted)
+    arrays, wanted = dict(table.arrays), numbers(words)
+    for name, values in table.without(spared).arrays.items():
+        is_blank = cells.mask(pc.is_in(table.text(name), words))
+        if not (np.isnan(wanted).all() or pa.types.is_boolean(values.type)):
+            is_blank = is_blank | np.isin(numbers(values), wanted)
+        arrays[name] = values.take(pa.array(np.arange(len(table)), mask=is_blank))
+    return replace(table, arrays=arrays)
 
 
 def _read_structure(

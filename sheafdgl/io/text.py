@@ -43,15 +43,15 @@ def read_bytes(path: Path) -> bytes:
 
 def decode(content: bytes, source: str, encoding: str | None) -> str:
     """Return the content as text, in the encoding that is named or else detected."""
-    content = content.rstrip(b"\x1a")  # DOS ends a file with Ctrl-Z
-    found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_DETECTED)
-    detected = (found["encoding"] or "windows-1252").lower()
-    chosen = detected if detected in _MARKED else encoding or detected
     if _PACKED.match(content):
         raise DataError(
             f"{source} is a Feather file, or packed other than by gzip. Unpack it, or save it as "
             "CSV or Parquet."
         )
+    content = content.rstrip(b"\x1a")  # DOS ends a file with Ctrl-Z
+    found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_DETECTED)
+    detected = (found["encoding"] or "windows-1252").lower()
+    chosen = detected if detected in _MARKED else encoding or detected
     try:
         text = content.decode(chosen)
     except LookupError:

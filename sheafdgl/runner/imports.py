@@ -5,10 +5,18 @@ import importlib.util
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from sheafdgl.plugin_system.faults import is_library
 
 Files = dict[str, Path]  # by the relative path under which Python imports each
+
+
+class Mentions(NamedTuple):
+    """What some code refers to."""
+
+    packages: set[str]  # that it imports
+    names: set[str]  # of variables, attributes and imported things
 
 
 def files_at(place: Path) -> Files:
@@ -26,7 +34,7 @@ def closure(roots: Files) -> Files:
     """Return these files and all that they import, except sheafdgl and installed libraries."""
     found, waiting, seen = dict(roots), list(roots.values()), {"sheafdgl", "__main__"}
     while waiting:
-        for name in _imported(waiting.pop().read_bytes()) - seen:
+        for name in mentions(waiting.pop().read_bytes()).packages - seen:
             seen.add(name)
             if not any(map(is_library, _places(name))):
                 found = module(name) | found
@@ -43,28 +51,18 @@ def _places(name: str) -> list[Path]:
 
 
 @cache
-def _imported(source: bytes) -> set[str]:
-    names = []
+def mentions(source: bytes) -> Mentions:
+    modules, names = [], set()
     with suppress(SyntaxError, ValueError):  # a compiled module, or one that cannot be imported
         for node in ast.walk(ast.parse(source)):
             match node:
                 case ast.Import(names=aliases):
-                    names += [alias.name for alias in aliases]
+                    modules += [alias.name for alias in aliases]
                 case ast.ImportFrom(module=str(name), level=0):
-                    names.append(name)
+                    modules.append(name)
                 case ast.Call(func=function, args=[ast.Constant(value=str(name)), *_]):
                     if ast.unparse(function).endswith(("import_module", "__import__")):
-                        names.append(name)
-    return {name.partition(".")[0] for name in names}
-
-
-@cache
-def names(source: bytes) -> set[str]:
-    """Return the variables, attributes and imported names that some code mentions."""
-    found = set()
-    with suppress(SyntaxError, ValueError):
-        for node in ast.walk(ast.parse(source)):
-            match node:
+                        modules.append(name)
                 case ast.Name(id=name) | ast.Attribute(attr=name) | ast.alias(name=name):
-                    found.add(name)
-    return found
+                    names.add(name)
+    return Mentions({name.partition(".")[0] for name in modules}, names)

@@ -40,7 +40,8 @@ class Snapshot:
     @cached_property
     def plugin_makers(self) -> set[str]:
         """The files that may make other plugins."""
-        return {name for name, text in self.texts.items() if imports.names(text) & _PLUGIN_MAKERS}
+        names = {file: imports.mentions(text).names for file, text in self.texts.items()}
+        return {file for file in names if names[file] & _PLUGIN_MAKERS}
 
 
 class Code:

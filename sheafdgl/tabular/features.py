@@ -13,11 +13,12 @@ from torch import Tensor
 
 from sheafdgl.data.folds import Fold
 from sheafdgl.data.neighbours import Kind, Neighbours, common_kinds
+from sheafdgl.io.cells import places_among
 from sheafdgl.settings import Strict
 from sheafdgl.tabular.crosses import Crosses, Pair, choose_crosses
 from sheafdgl.tabular.history import History
 from sheafdgl.tabular.members import Members
-from sheafdgl.tabular.rows import Rows, places_among
+from sheafdgl.tabular.rows import Rows
 from sheafdgl.training.devices import expect_room
 from sheafdgl.training.matrices import (
     Matrix,

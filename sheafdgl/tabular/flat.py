@@ -73,7 +73,7 @@ def flat_tables(
 def find_id_column(table: io.Table, taken: Collection[str]) -> str | None:
     """The first column of ids that has no blank, and repeats one only where a whole row repeats."""
     named = table.without(filter(headers.UNNAMED.fullmatch, table.columns))
-    for column in filter(_ID_HEADER.fullmatch, table.without(taken).columns):
+    for column in table.without(taken).columns:
         if holds_ids(table, column) and not (ids := table.text(column)).null_count:
             first = cells.positions(ids, ids)
             again = np.flatnonzero(first != np.arange(len(first)))
@@ -84,10 +84,15 @@ def find_id_column(table: io.Table, taken: Collection[str]) -> str | None:
 
 
 def holds_ids(table: io.Table, column: str) -> bool:
-    """Whether a column is named like an id and seldom repeats a cell, or numbers the rows."""
-    if _ID_HEADER.fullmatch(column):
-        text = table.text(column).drop_null()
-        return column.casefold() == "id" or len(text.unique()) > 0.9 * len(text)
+    """Whether it is called id, or is called like an id and its cells are nearly all different."""
+    if not _ID_HEADER.fullmatch(column):
+        return False
+    text = table.text(column).drop_null()
+    return column.casefold() == "id" or len(text.unique()) > 0.9 * len(text)
+
+
+def numbers_rows(table: io.Table, column: str) -> bool:
+    """Whether both its name and its cells show that a column only numbers the rows."""
     is_row_number = _ROW_NUMBER.fullmatch(column)
     if not (is_row_number or _MAYBE_ID.fullmatch(column)):
         return False

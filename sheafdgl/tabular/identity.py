@@ -9,7 +9,8 @@ import pandas as pd
 import pyarrow as pa
 
 from sheafdgl.io import cells
-from sheafdgl.tabular.rows import Rows, places_among
+from sheafdgl.io.cells import places_among
+from sheafdgl.tabular.rows import Rows
 
 NEARLY_ALL = 0.99
 

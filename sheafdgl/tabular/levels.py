@@ -81,10 +81,14 @@ def line_expansion(tables: io.Tables) -> io.Tables:
     )
 
 
+def spellings(column: str) -> list[str]:
+    """A column's own name, and those that a line expansion may give it."""
+    return [column, f"hyperedge {column}", f"node {column}"]
+
+
 def expanded_name(nodes: io.Table, column: str) -> str:
-    """What a column is called among the nodes, which in a line expansion may be after its level."""
-    names = column, f"hyperedge {column}", f"node {column}"
-    return next(filter(nodes.__contains__, names), column)
+    """The first of a column's `spellings` that the nodes have, or else its own name."""
+    return next(filter(nodes.__contains__, spellings(column)), column)
 
 
 def collection(tables: io.Tables, column: str) -> tuple[io.Tables, pd.DataFrame]:

@@ -9,6 +9,7 @@ from sheafdgl.data.folds import Fold, out_of_fold
 from sheafdgl.data.neighbours import HOPS
 from sheafdgl.errors import ConfigError, DataError, warn
 from sheafdgl.hypergraph import Hypergraph
+from sheafdgl.io.cells import places_among
 from sheafdgl.model import SheafModel
 from sheafdgl.plugin_system.catalog import Catalog
 from sheafdgl.recipe import BatchSettings
@@ -17,7 +18,7 @@ from sheafdgl.tabular.blending import Blend
 from sheafdgl.tabular.decoder import Decoder
 from sheafdgl.tabular.features import Inputs, Summaries, View
 from sheafdgl.tabular.positions import Positions
-from sheafdgl.tabular.rows import Rows, places_among
+from sheafdgl.tabular.rows import Rows
 from sheafdgl.tabular.schema import Arranged, Schema
 from sheafdgl.tabular.stars import Stars
 from sheafdgl.tasks.batches import Batches

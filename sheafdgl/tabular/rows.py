@@ -15,7 +15,7 @@ from sheafdgl.data.dataset import Level, count_of
 from sheafdgl.display.text import count, first_few
 from sheafdgl.errors import DataError, warn
 from sheafdgl.hypergraph import Hypergraph
-from sheafdgl.io import cells
+from sheafdgl.io.cells import places_among
 from sheafdgl.sheaves.sheaf import Sheaf
 from sheafdgl.spectra.features import structural_features
 from sheafdgl.tabular.positions import REACH, Positions
@@ -222,14 +222,6 @@ class Rows:
         return cls(
             graph, nodes, hyperedges, own, targets, positions, position_rows, "node", times, delay
         )
-
-
-def places_among(ids: pa.Array, many: pa.Array) -> np.ndarray:
-    """Where each of some distinct ids first is among `many`, or −1. Only the former are hashed."""
-    met, places = cells.positions(many, ids), np.full(len(ids), -1)
-    found = np.flatnonzero(met >= 0)[::-1]  # so that the first of two is written last
-    places[met[found]] = found
-    return places
 
 
 def pack_ids(name: str, ids: pa.Array) -> dict[str, Tensor]:

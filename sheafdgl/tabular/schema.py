@@ -24,7 +24,7 @@ from sheafdgl.io.reading import Structure, read_table, read_tables
 from sheafdgl.plugin_system.catalog import Catalog
 from sheafdgl.settings import Strict
 from sheafdgl.tabular import levels
-from sheafdgl.tabular.flat import flat_tables, holds_ids
+from sheafdgl.tabular.flat import flat_tables, holds_ids, numbers_rows
 
 
 @dataclass(frozen=True)
@@ -105,8 +105,8 @@ class Schema(Strict):
     ) -> Self:
         """Learn how every other column becomes features. A membership's must be numeric."""
         skipped = [*reserved]
-        for name in ignore:  # a line expansion puts the level before some names
-            spellings = [name, f"node {name}", f"hyperedge {name}"]
+        for name in ignore:
+            spellings = levels.spellings(name)
             if not any(spelling in tables.nodes for spelling in spellings):
                 levels.level_of(tables, name)
             skipped += spellings
@@ -116,8 +116,10 @@ class Schema(Strict):
             table = table.without(name for name in skipped if name in table)
             if level == "incidence":
                 unused = [name for name in table.columns if not _is_numeric(table, name)]
-            elif unused := [name for name in table.columns if holds_ids(table, name)]:
-                warn(f"{table.source}: left out {first_few(unused)}, whose cells are ids.")
+            else:
+                unused = [c for c in table.columns if holds_ids(table, c) or numbers_rows(table, c)]
+                if unused:
+                    warn(f"{table.source}: left out {first_few(unused)}, whose cells are ids.")
             encodings[f"{level}s"] = io.Encoding.learn(table, unused)
         structure = {"weighted": tables.graph.is_weighted, "roles": tables.graph.role_names or ()}
         return self.model_copy(update=encodings | structure)

@@ -285,12 +285,13 @@ def guess_objective(table: io.Table, column: str) -> str:
     if column in table.categorical:
         return "classification"
     text = table.text(column).drop_null()
+    may_be_tags = holds_lists(text)
     if numbers := NumberFormat.learn(table, column):
         counts = text.value_counts().field("counts").to_numpy()
         values, strays = numbers.parse(table, column)
         is_scattered = len(counts) > 100 or (len(counts) > 20 and (counts == 1).mean() > 0.1)
         has_fractions = not strays.any() and (np.abs(np.modf(values)[0]) > 0).any()
-        has_lists = strays.sum() > FEW_STRAYS * len(text) and holds_lists(text)
+        has_lists = may_be_tags and strays.sum() > FEW_STRAYS * len(text)
         if not has_lists and (is_scattered or (has_fractions and len(counts) > 10)):
             return "regression"
-    return "multilabel" if holds_lists(text) else "classification"
+    return "multilabel" if may_be_tags else "classification"

@@ -113,16 +113,6 @@ def sheafdgl_laplacians():
 ALIASED = "from sheafdgl import create as make\n" + OUTER.replace("sd.create", "make")
 
 
-@pytest.mark.parametrize("outer", [OUTER, ALIASED], ids=["called", "aliased"])
-def test_a_plugin_that_creates_another_is_run_again_when_that_one_is_edited(outer):
-    write_study()
-    write({"outer.py": outer})
-    for rate in ("0.5", "0.5", "0.9"):
-        write({"spy.py": Path("spy.py").read_text().replace("RATE = 0.5", f"RATE = {rate}")})
-        sd.run("plain", laplacian="outer", plugins="outer.py", runs=1, out="results")
-    assert seeds_run() == [0, 0]
-
-
 LAYERED = """
 import sheafdgl as sd
 
@@ -141,12 +131,21 @@ def sheafdgl_backbones():
 """
 
 
-def test_a_plugin_with_a_sheaf_conv_is_run_again_when_that_layers_plugin_is_edited():
+@pytest.mark.parametrize(
+    ("outer", "setting"),
+    [
+        (OUTER, {"laplacian": "outer"}),
+        (ALIASED, {"laplacian": "outer"}),
+        (LAYERED, {"backbone": "layered"}),
+    ],
+    ids=["called", "aliased", "SheafConv"],
+)
+def test_a_plugin_that_creates_another_is_run_again_when_that_one_is_edited(outer, setting):
     write_study()
-    write({"layered.py": LAYERED})
+    write({"outer.py": outer})
     for rate in ("0.5", "0.5", "0.9"):
         write({"spy.py": Path("spy.py").read_text().replace("RATE = 0.5", f"RATE = {rate}")})
-        sd.run("plain", backbone="layered", plugins="layered.py", runs=1, out="results")
+        sd.run("plain", **setting, plugins="outer.py", runs=1, out="results")
     assert seeds_run() == [0, 0]
 
 
